@@ -1,0 +1,95 @@
+"""What a search finds: sources, the data behind them, and one beam's whole result."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from unsweep.observation import Header
+
+# One row per boxcar detection, or per pulse once they are clustered. Times are pulse centres.
+EVENT_DTYPE = np.dtype([("time_s", "f8"), ("dm", "f4"), ("snr", "f4"), ("width_s", "f4")])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Fold:
+    """Data folded and aligned at their best period, DM and acceleration."""
+
+    period_s: float
+    dm: float
+    accel_m_s2: float = 0.0
+    duration_s: float
+    profile: np.ndarray  # (bins,); the images below sum to it, up to scale and offset
+    time_phase: np.ndarray | None = None  # (sub-integrations, bins), earliest first
+    freq_phase: np.ndarray | None = None  # (sub-bands, bins), highest frequency first
+    subband_mhz: np.ndarray | None = None
+    dm_trials: np.ndarray | None = None
+    dm_snr: np.ndarray | None = None  # S/N, or the writing tool's own statistic, at each trial
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Cutout:
+    """The data around one pulse, in units of their noise."""
+
+    start_s: float  # the left edge of the first column of both images
+    step_s: float
+    waterfall: np.ndarray  # (sub-bands, time), dedispersed, highest frequency first
+    subband_mhz: np.ndarray
+    dm_time: np.ndarray | None = None  # (DM trials, time); None for a dedispersed series
+    dm_trials: np.ndarray | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Candidate:
+    """One source in one beam. Fields that hold a number or text are columns of the output."""
+
+    score: float = 0.0  # the probability that the source is astrophysical
+    kind: Literal["periodic", "burst"]
+    snr: float  # matched-filter S/N of the fold or of the brightest pulse
+    dm: float
+    period_s: float | None = None  # topocentric fundamental at mid-observation; or burst spacing
+    accel_m_s2: float | None = None
+    time_s: float | None = None  # the brightest pulse's centre, at the highest channel
+    width_s: float | None = None
+    known_source: str = ""
+    sigma: float | None = None  # significance after all trials, as a Gaussian equivalent
+    dm_err: float | None = None
+    period_err_s: float | None = None
+    accel_err_m_s2: float | None = None
+    time_err_s: float | None = None
+    period_bary_s: float | None = None
+    mjd: float | None = None  # topocentric: the period's epoch, or the burst's arrival
+    mjd_bary: float | None = None  # the same at the barycentre and infinite frequency, in TDB
+    npulses: int = 0  # single pulses detected
+    searches: str = ""  # those that saw it, such as "fft+pulse"
+    notes: str = ""  # why the score was lowered, or why the candidate was rejected
+
+    fold: Fold | None = None
+    cutout: Cutout | None = None
+    pulses: np.ndarray | None = None  # EVENT_DTYPE, this source's own
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MaskSummary:
+    """What cleaning found and removed."""
+
+    bandpass: np.ndarray  # (channels,) mean level, highest frequency first
+    masked: np.ndarray  # (intervals, channels) bool; the intervals divide the observation evenly
+    spike_times_s: np.ndarray  # broadband spikes that were removed
+    birdies_hz: np.ndarray  # (n, 2): the centre and full width of each band left out of the FFT
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BeamResult:
+    """Everything found in one beam."""
+
+    name: str
+    paths: tuple[str, ...]  # the input files
+    header: Header | None  # None where another tool's output does not say
+    candidates: list[Candidate]  # best first
+    rejected: list[Candidate] = field(default_factory=list)  # the reason is in `notes`
+    pulses: np.ndarray = field(default_factory=lambda: np.empty(0, EVENT_DTYPE))
+    mask: MaskSummary | None = None
+    coverage: dict[str, str] = field(default_factory=dict)  # what was searched, in words
+    settings: dict[str, Any] = field(default_factory=dict)
+    timings_s: dict[str, float] = field(default_factory=dict)

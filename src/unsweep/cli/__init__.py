@@ -1,0 +1,55 @@
+"""The command line: each public module here defines the `command` of its name.
+
+Those modules import the library inside their functions, so that `--help` stays instant.
+"""
+
+import importlib
+import logging
+import os
+import pkgutil
+from typing import Any
+
+import click
+
+from unsweep import __version__
+from unsweep.errors import InputError
+
+
+class _UserMistake(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def list_commands(self, _context: click.Context) -> list[str]:
+        return [m.name for m in pkgutil.iter_modules(__path__) if not m.name.startswith("_")]
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        if name not in self.list_commands(context):
+            return None
+        return importlib.import_module(f"{__name__}.{name}").command
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except InputError as error:
+            raise _UserMistake(str(error)) from None
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise _UserMistake(f"{error.filename}: {error.strerror}") from None
+
+
+class _StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(self.format(record), err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Find pulsars and radio bursts in telescope data."""
+    # Our own threads do the parallel work, so that --threads is the only count that matters.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logger = logging.getLogger("unsweep")
+    logger.handlers = [_StderrHandler()]
+    logger.setLevel(logging.INFO)

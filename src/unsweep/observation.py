@@ -1,0 +1,94 @@
+"""An observation: what is known about it, and its samples on demand."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Header:
+    """What a file says about its data, in one convention whatever the format."""
+
+    name: str  # the (first) file's name, without its folder
+    freqs_mhz: np.ndarray  # float64 channel centres, highest first; one for a dedispersed series
+    channel_width_mhz: float  # positive; the whole band for a series, or 0 if unknown
+    tsamp_s: float
+    nsamples: int  # gaps included
+    nbits: int = 32  # as stored
+    start_mjd_day: int = 0  # UTC; kept in two parts, as one float resolves only 0.6 µs
+    start_mjd_s: float = 0.0
+    source_name: str = ""
+    telescope: str = ""  # empty if unknown
+    site_xyz_m: tuple[float, float, float] | None = None  # ITRF, where the file gives it
+    ra_deg: float | None = None
+    dec_deg: float | None = None
+    series_dm: float | None = None  # set for a dedispersed series, and only then
+    coherent_dm: float = 0.0  # already removed within each channel
+    barycentric: bool = False
+    gaps: tuple[tuple[int, int], ...] = ()  # (start, stop) samples that hold no data
+    problems: tuple[str, ...] = ()  # what is wrong with the file but does not stop a search
+
+    @property
+    def nchans(self) -> int:
+        return len(self.freqs_mhz)
+
+    @property
+    def duration_s(self) -> float:
+        return self.nsamples * self.tsamp_s
+
+    @property
+    def top_mhz(self) -> float:
+        """The highest channel's centre, to which all arrival times refer."""
+        return float(self.freqs_mhz[0])
+
+    @property
+    def bottom_mhz(self) -> float:
+        return float(self.freqs_mhz[-1])
+
+    @property
+    def centre_mhz(self) -> float:
+        return (self.top_mhz + self.bottom_mhz) / 2
+
+    @property
+    def bandwidth_mhz(self) -> float:
+        return self.top_mhz - self.bottom_mhz + self.channel_width_mhz
+
+    def mjd(self, time_s: float = 0.0) -> float:
+        """The MJD at `time_s` from the start."""
+        return self.start_mjd_day + (self.start_mjd_s + time_s) / 86400
+
+
+class Observation(ABC):
+    """Total intensity against time and frequency, read a block at a time."""
+
+    header: Header
+    dtype: np.dtype  # uint8 where the samples fit in it unscaled, otherwise float32
+
+    def read(self, start: int, count: int, out: np.ndarray | None = None) -> np.ndarray:
+        """Return samples `start` to `start + count` as (time, channel), highest channel first.
+
+        The block is cut at the end of the data. It is written to the first rows of `out`, if
+        given: a C-ordered array of `dtype`. Gaps read as zeros, and flagged samples as NaN.
+        Threads may call this at once.
+        """
+        count = max(0, min(count, self.header.nsamples - start))
+        block = np.empty((count, self.header.nchans), self.dtype) if out is None else out[:count]
+        self._fill(start, block)
+        return block
+
+    @abstractmethod
+    def _fill(self, start: int, block: np.ndarray) -> None:
+        """Write the samples from `start` on into all of `block`, which lies within the data."""
+
+
+class ArrayObservation(Observation):
+    """An observation held in memory as a (time, channel) array, highest channel first."""
+
+    def __init__(self, header: Header, samples: np.ndarray) -> None:
+        self.header = header
+        self.dtype = np.dtype(np.uint8 if samples.dtype == np.uint8 else np.float32)
+        self._samples = samples.reshape(header.nsamples, header.nchans)
+
+    def _fill(self, start: int, block: np.ndarray) -> None:
+        block[:] = self._samples[start : start + len(block)]
