@@ -1,0 +1,20 @@
+"""Run folders: what `search` and `rank` keep of each beam, and the ranking across beams."""
+
+from unsweep.formats.runs.beams import read_beam, write_beam
+from unsweep.formats.runs.layout import REPORT, TABLE, beam_folder, mark_unfinished
+from unsweep.formats.runs.run import Run, candidate_table, finish_run, open_run
+from unsweep.formats.runs.table import COLUMNS
+
+__all__ = [
+    "COLUMNS",
+    "REPORT",
+    "TABLE",
+    "Run",
+    "beam_folder",
+    "candidate_table",
+    "finish_run",
+    "mark_unfinished",
+    "open_run",
+    "read_beam",
+    "write_beam",
+]

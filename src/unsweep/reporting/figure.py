@@ -1,0 +1,123 @@
+"""A figure of one candidate, for print."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from unsweep.candidates import Candidate
+from unsweep.errors import InputError
+from unsweep.files import atomic_path
+from unsweep.reporting.candidate_panels import candidate_panels
+from unsweep.reporting.facts import candidate_facts
+from unsweep.reporting.panels import Panel
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+FORMATS = ("png", "pdf", "svg", "eps")
+_INK = "#1b2433"
+_ACCENT = "#c2410c"
+_WIDTH_INCHES = 9.0
+# Each row: its height in inches, and the panels on its left and right. The numbers go beside the
+# first profile, and a panel without its neighbour takes the whole row.
+_FOLD_ROWS = [(2.0, "profile", "dm_curve"), (3.0, "time_phase", "freq_phase")]
+_BURST_ROWS = [(1.6, "burst_profile", None), (3.0, "waterfall", "dm_time")]
+_PULSE_ROWS = [(2.0, "pulses", "pulse_snr")]
+
+
+def plot_candidate(
+    candidate: Candidate, path: str | Path | None = None, *, title: str = "", dpi: int = 200
+) -> "Figure":
+    """Draw a candidate's numbers and diagnostic panels; no display is needed.
+
+    The figure is also saved if `path` is given: as PNG, PDF, SVG or EPS, by its suffix.
+    """
+    suffix = None if path is None else Path(path).suffix.lower().removeprefix(".")
+    if suffix is not None and suffix not in FORMATS:
+        raise InputError(f"the name must end in one of .{', .'.join(FORMATS)}", path)
+
+    import matplotlib
+
+    # Journals refuse the default Type 3 fonts; names from files must not be read as TeX.
+    style = {"font.size": 9, "pdf.fonttype": 42, "ps.fonttype": 42, "text.usetex": False}
+    with matplotlib.rc_context(style):
+        figure = _compose(candidate, title or f"{candidate.kind.capitalize()} candidate")
+        if path is not None:
+            with atomic_path(path) as partial:
+                figure.savefig(partial, format=suffix, dpi=dpi)
+    return figure
+
+
+def _compose(candidate: Candidate, title: str) -> "Figure":
+    import textwrap
+
+    from matplotlib.figure import Figure
+
+    panels = {panel.name: panel for panel in candidate_panels(candidate)}
+    main = _FOLD_ROWS + _BURST_ROWS if candidate.kind == "periodic" else _BURST_ROWS + _FOLD_ROWS
+    rows = [row for row in main + _PULSE_ROWS if row[1] in panels or row[2] in panels]
+    facts = [(label, textwrap.shorten(text, 32)) for label, text in candidate_facts(candidate)]
+    notes = textwrap.wrap(candidate.notes, 130, max_lines=3)
+    lines = -(-len(facts) // 2)
+    heights = [0.4 + 0.17 * (lines + len(notes)), *(row[0] for row in rows)]
+
+    figure = Figure(figsize=(_WIDTH_INCHES, sum(heights) + 0.2), layout="constrained")
+    heading, *bodies = figure.subfigures(2, height_ratios=[heights[0], sum(heights[1:]) or 0.01])
+
+    def write(x: float, line: float, text: str, **style: object) -> None:
+        y = 1 - (0.25 + 0.17 * line) / heights[0]
+        printable = "".join(c if c.isprintable() else "?" for c in text)
+        heading.text(x, y, printable, {"color": _INK, **style}, parse_math=False)
+
+    write(0.065, 0, textwrap.shorten(title, 85), size=12, weight="bold")
+    for index, (label, text) in enumerate(facts):
+        column, line = divmod(index, lines)
+        write(0.065 + 0.495 * column, line + 1.4, label, color="#5b6676")
+        write(0.215 + 0.495 * column, line + 1.4, text)
+    for line, text in enumerate(notes):
+        write(0.065, lines + line + 1.5, text, color=_ACCENT)
+
+    if rows:
+        grid = bodies[0].add_gridspec(len(rows), 2, height_ratios=heights[1:])
+        for index, (_, left, right) in enumerate(rows):
+            names = [name for name in (left, right) if name in panels]
+            for column, name in enumerate(names):
+                cell = grid[index, column] if len(names) == 2 else grid[index, :]
+                _draw(bodies[0].add_subplot(cell), panels[name])
+    return figure
+
+
+def _draw(axes: "Axes", panel: Panel) -> None:
+    x_axis, y_axis = panel.x_axis, panel.y_axis
+    if panel.image is not None:
+        axes.imshow(
+            np.ma.masked_equal(np.tile(panel.image, panel.repeats), 0),
+            extent=(x_axis.low, x_axis.high, y_axis.low, y_axis.high),
+            origin="upper",
+            aspect="auto",
+            interpolation="none",
+            cmap="viridis",
+            vmin=1,
+            vmax=255,
+        )
+        axes.set_facecolor("#d5d9e0")
+    elif panel.y is not None and panel.x is None:
+        values = np.tile(panel.y, panel.repeats)
+        edges = np.linspace(x_axis.low, x_axis.high, len(values) + 1)
+        axes.stairs(values, edges, baseline=None, color=_INK, linewidth=0.9)
+    elif panel.y is not None and panel.x is not None:
+        if panel.kind == "line":
+            axes.plot(panel.x, panel.y, color=_INK, linewidth=1.1)
+        else:
+            radius = 2 if panel.snr is None else np.clip(1.5 * np.log2(panel.snr.clip(4) / 3), 1, 9)
+            axes.scatter(
+                panel.x, panel.y, (2 * radius) ** 2, "none", edgecolors=_INK, linewidths=0.7
+            )
+    for x in panel.rules:
+        axes.axvline(x, color=_ACCENT, linewidth=0.8, linestyle="--")
+    axes.set(xlim=(x_axis.low, x_axis.high), ylim=(y_axis.low, y_axis.high))
+    axes.set(xlabel=x_axis.label, ylabel=y_axis.label)
+    axes.set_title(panel.title, loc="left", fontsize=9)
+    axes.ticklabel_format(useOffset=False)
