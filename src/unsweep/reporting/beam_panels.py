@@ -60,7 +60,7 @@ def _mask_panels(mask: MaskSummary, header: Header) -> Iterator[Panel]:
         y_axis=axis_around("Mean level (file units)", level),
         x=shrink(header.freqs_mhz, _MOST_CHANNELS),
         y=level,
-        bands=tuple(map(tuple, edges_mhz.reshape(-1, 2).tolist())),
+        bands=tuple(zip(edges_mhz[::2], edges_mhz[1::2], strict=True)),
     )
     share = shrink(shrink(by_channel, _MOST_MASK_CELLS), _MOST_MASK_CELLS, 1)
     spikes_s = mask.spike_times_s[:: len(mask.spike_times_s) // _MOST_SPIKES + 1]

@@ -27,11 +27,9 @@ _MOST_PULSES = 1000
 
 def candidate_panels(candidate: Candidate) -> list[Panel]:
     """Every panel for which `candidate` has the data."""
-    panels: list[Panel] = []
-    if candidate.fold is not None:
-        panels += _fold_panels(candidate, candidate.fold)
-    if candidate.cutout is not None:
-        panels += _burst_panels(candidate, candidate.cutout)
+    fold = [] if candidate.fold is None else list(_fold_panels(candidate, candidate.fold))
+    burst = [] if candidate.cutout is None else list(_burst_panels(candidate, candidate.cutout))
+    panels = fold + burst if candidate.kind == "periodic" else burst + fold
     if candidate.pulses is not None and len(candidate.pulses) > (1 if panels else 0):
         panels += _pulse_panels(candidate, candidate.pulses)
     return panels
@@ -51,11 +49,22 @@ def _fold_panels(candidate: Candidate, fold: Fold) -> Iterator[Panel]:
         y=profile,
         repeats=2,
     )
+    if fold.dm_trials is not None and fold.dm_snr is not None and len(fold.dm_trials) > 1:
+        yield Panel(
+            name="dm_curve",
+            title="DM curve",
+            kind="line",
+            x_axis=axis_around(DM_LABEL, fold.dm_trials, 0),
+            y_axis=axis_around("S/N", fold.dm_snr),
+            x=shrink(fold.dm_trials, _MOST_BINS),
+            y=shrink(fold.dm_snr, _MOST_BINS),
+            rules=(candidate.dm,),
+        )
 
     # A faint pulse shows only in cells about as wide as itself.
     columns = _MOST_COLUMNS
     if candidate.width_s and candidate.width_s > 0 and candidate.snr < 40:
-        columns = int(min(max(2 * fold.period_s / candidate.width_s, 48), columns))
+        columns = int(min(max(3 * fold.period_s / candidate.width_s, 64), columns))
 
     def against_phase(name: str, title: str, image: np.ndarray, y_axis: Axis) -> Panel:
         image = shrink(_level_rows(np.roll(image, turn, 1)), _rows_for(candidate.snr))
@@ -79,17 +88,6 @@ def _fold_panels(candidate: Candidate, fold: Fold) -> Iterator[Panel]:
         if fold.subband_mhz is not None:
             image, band = even_rows(image, fold.subband_mhz, FREQUENCY_LABEL)
         yield against_phase("freq_phase", "Frequency and phase", image, band)
-    if fold.dm_trials is not None and fold.dm_snr is not None and len(fold.dm_trials) > 1:
-        yield Panel(
-            name="dm_curve",
-            title="DM curve",
-            kind="line",
-            x_axis=axis_around(DM_LABEL, fold.dm_trials, 0),
-            y_axis=axis_around("S/N", fold.dm_snr),
-            x=fold.dm_trials,
-            y=fold.dm_snr,
-            rules=(candidate.dm,),
-        )
 
 
 def _burst_panels(candidate: Candidate, cutout: Cutout) -> Iterator[Panel]:

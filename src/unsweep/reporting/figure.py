@@ -1,7 +1,8 @@
 """A figure of one candidate, for print."""
 
+import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,11 +21,15 @@ FORMATS = ("png", "pdf", "svg", "eps")
 _INK = "#1b2433"
 _ACCENT = "#c2410c"
 _WIDTH_INCHES = 9.0
-# Each row: its height in inches, and the panels on its left and right. The numbers go beside the
-# first profile, and a panel without its neighbour takes the whole row.
-_FOLD_ROWS = [(2.0, "profile", "dm_curve"), (3.0, "time_phase", "freq_phase")]
-_BURST_ROWS = [(1.6, "burst_profile", None), (3.0, "waterfall", "dm_time")]
-_PULSE_ROWS = [(2.0, "pulses", "pulse_snr")]
+# Each row: its height in inches, and the panels on its left and right. A panel without its
+# neighbour takes the whole row.
+_ROWS = [
+    (2.0, "profile", "dm_curve"),
+    (3.0, "time_phase", "freq_phase"),
+    (1.8, "burst_profile", "dm_time"),
+    (3.0, "waterfall", "dm_time"),
+    (2.0, "pulses", "pulse_snr"),
+]
 
 
 def plot_candidate(
@@ -38,11 +43,11 @@ def plot_candidate(
     if suffix is not None and suffix not in FORMATS:
         raise InputError(f"the name must end in one of .{', .'.join(FORMATS)}", path)
 
-    import matplotlib
+    import matplotlib as mpl
 
     # Journals refuse the default Type 3 fonts; names from files must not be read as TeX.
-    style = {"font.size": 9, "pdf.fonttype": 42, "ps.fonttype": 42, "text.usetex": False}
-    with matplotlib.rc_context(style):
+    style: Any = {"font.size": 9, "pdf.fonttype": 42, "ps.fonttype": 42, "text.usetex": False}
+    with mpl.rc_context(style):
         figure = _compose(candidate, title or f"{candidate.kind.capitalize()} candidate")
         if path is not None:
             with atomic_path(path) as partial:
@@ -51,41 +56,39 @@ def plot_candidate(
 
 
 def _compose(candidate: Candidate, title: str) -> "Figure":
-    import textwrap
-
     from matplotlib.figure import Figure
 
     panels = {panel.name: panel for panel in candidate_panels(candidate)}
-    main = _FOLD_ROWS + _BURST_ROWS if candidate.kind == "periodic" else _BURST_ROWS + _FOLD_ROWS
-    rows = [row for row in main + _PULSE_ROWS if row[1] in panels or row[2] in panels]
-    facts = [(label, textwrap.shorten(text, 32)) for label, text in candidate_facts(candidate)]
+    rows = [(inches, [name for name in names if name in panels]) for inches, *names in _ROWS]
+    rows = [(inches, names) for inches, names in rows if names and names != ["dm_time"]]
+    rows.sort(key=lambda row: list(panels).index(row[1][0]))
+    facts = candidate_facts(candidate)
     notes = textwrap.wrap(candidate.notes, 130, max_lines=3)
     lines = -(-len(facts) // 2)
     heights = [0.4 + 0.17 * (lines + len(notes)), *(row[0] for row in rows)]
 
     figure = Figure(figsize=(_WIDTH_INCHES, sum(heights) + 0.2), layout="constrained")
-    heading, *bodies = figure.subfigures(2, height_ratios=[heights[0], sum(heights[1:]) or 0.01])
+    parts = figure.add_gridspec(2, height_ratios=[heights[0], sum(heights[1:]) or 0.01])
+    heading, body = figure.add_subfigure(parts[0]), figure.add_subfigure(parts[1])
 
-    def write(x: float, line: float, text: str, **style: object) -> None:
+    def write(x: float, line: float, text: str, most: int = 130, **style: Any) -> None:
         y = 1 - (0.25 + 0.17 * line) / heights[0]
+        text = text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
         printable = "".join(c if c.isprintable() else "?" for c in text)
         heading.text(x, y, printable, {"color": _INK, **style}, parse_math=False)
 
-    write(0.065, 0, textwrap.shorten(title, 85), size=12, weight="bold")
+    write(0.065, 0, title, 76, size=12, weight="bold")
     for index, (label, text) in enumerate(facts):
         column, line = divmod(index, lines)
         write(0.065 + 0.495 * column, line + 1.4, label, color="#5b6676")
-        write(0.215 + 0.495 * column, line + 1.4, text)
+        write(0.215 + 0.495 * column, line + 1.4, text, 38)
     for line, text in enumerate(notes):
         write(0.065, lines + line + 1.5, text, color=_ACCENT)
 
     if rows:
-        grid = bodies[0].add_gridspec(len(rows), 2, height_ratios=heights[1:])
-        for index, (_, left, right) in enumerate(rows):
-            names = [name for name in (left, right) if name in panels]
-            for column, name in enumerate(names):
-                cell = grid[index, column] if len(names) == 2 else grid[index, :]
-                _draw(bodies[0].add_subplot(cell), panels[name])
+        mosaic: Any = [[names[0], names[-1]] for _, names in rows]
+        for name, axes in body.subplot_mosaic(mosaic, height_ratios=heights[1:]).items():
+            _draw(axes, panels[str(name)])
     return figure
 
 

@@ -5,10 +5,10 @@ import logging
 import math
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
-from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -86,13 +86,15 @@ def _page_data(run: Run) -> dict[str, Any]:
         drawn = {number: rank for number, rank in ranks[beam].items() if rank <= MOST_DRAWN}
         if not drawn and index >= MOST_BEAMS_DRAWN:
             break
-        result = run.beams[beam]
-        for number, rank in drawn.items():
-            view = partial(candidate_view, result.candidates[number])
-            candidates[rank - 1] |= _attempt(view, f"candidate {rank}")
-        if index < MOST_BEAMS_DRAWN:
-            entry |= _attempt(partial(_beam_view, result, ranks[beam]), f"beam {result.name}")
+        with _noting_failure(entry, f"beam {entry['name']}"):
+            result = run.beams[beam]
+            for number, rank in drawn.items():
+                with _noting_failure(candidates[rank - 1], f"candidate {rank}"):
+                    candidates[rank - 1] |= candidate_view(result.candidates[number])
+            if index < MOST_BEAMS_DRAWN:
+                entry |= _beam_view(result, ranks[beam])
 
+    promising = takewhile(lambda row: row["score"] >= LOOK_SCORE, run.rows())
     return {
         "candidates": candidates,
         "beams": beams,
@@ -102,7 +104,7 @@ def _page_data(run: Run) -> dict[str, Any]:
         ],
         "totals": {
             "candidates": len(run.ranking),
-            "promising": sum(1 for row in run.rows() if row["score"] >= LOOK_SCORE),
+            "promising": sum(1 for _ in promising),
             "beams": len(run.beams),
             "failed": len(run.failed),
         },
@@ -110,14 +112,14 @@ def _page_data(run: Run) -> dict[str, Any]:
     }
 
 
-def _attempt(view: Callable[[], dict[str, Any]], subject: str) -> dict[str, Any]:
+@contextmanager
+def _noting_failure(entry: dict[str, Any], subject: str) -> Iterator[None]:
     """One view that cannot be made must not cost the page all the others."""
     try:
-        return view()
+        yield
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}"
-        logger.warning("the report has no plots of %s: %s", subject, cause)
-        return {"error": cause}
+        entry["error"] = f"{type(error).__name__}: {error}"
+        logger.warning("the report has no plots of %s: %s", subject, entry["error"])
 
 
 def _beam_view(beam: BeamResult, ranks: dict[int, int]) -> dict[str, Any]:
@@ -146,7 +148,7 @@ def _beam_view(beam: BeamResult, ranks: dict[int, int]) -> dict[str, Any]:
 
 def _packed(panel: Panel) -> dict[str, Any]:
     """A panel for JSON: arrays are base64, of bytes for the image and of float32 for the rest."""
-    packed = {}
+    packed: dict[str, Any] = {}
     for field in fields(panel):
         value = getattr(panel, field.name)
         if isinstance(value, np.ndarray):

@@ -39,7 +39,9 @@ class Encoder:
         if value is None or isinstance(value, str | int):
             return value
         if isinstance(value, np.ndarray):
-            return self._set_aside(value, label)
+            if not value.dtype.hasobject:  # which NumPy would pickle
+                return self._set_aside(value, label)
+            value = value.tolist()
         if is_dataclass(value):
             kind = type(value).__name__
             content = {

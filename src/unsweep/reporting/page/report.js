@@ -36,7 +36,7 @@
         { key: "name", title: "Beam" },
         { key: "count", title: "Candidates", format: integer },
         { key: "best", title: "Best rank", format: integer },
-        ...(totals.failed ? [{ key: "cause", title: "Failure" }] : []),
+        { key: "state", title: "State" },
       ],
     },
   };
@@ -45,6 +45,7 @@
     Object.assign(list, { key, sort: null, descending: false, filter: "", selected: list.rows[0] });
     list.tab = el("button", { onclick: () => open(list) }, list.title, el("b", {}, list.total.toLocaleString("en")));
   }
+  for (const row of lists.beam.rows) row.state = row.cause != null ? "failed" : row.problems?.length ? "problems" : "";
   let list; // the one on show
   let visible = [];
   let body;
