@@ -37,7 +37,8 @@ class InjectedObservation(tiles.TiledObservation):
         self._values = np.zeros(0, np.uint8)
         if self.dtype == np.uint8:
             self._values = np.flatnonzero(np.bincount(samples.ravel())).astype(np.uint8)
-        if 0 < len(self._values) <= _FEW_LEVELS:
+        self._few_levels = 0 < len(self._values) <= _FEW_LEVELS
+        if self._few_levels:
             below = [np.mean(samples < value, axis=0) for value in (*self._values, 256)]
             self._below = np.stack(below, axis=1)
             self._thresholds = normal_quantile(self._below.clip(1e-15, 1 - 1e-15))
@@ -51,6 +52,14 @@ class InjectedObservation(tiles.TiledObservation):
         # Keyed by the sources too, so that a second injection does not round as the first did.
         name = zlib.crc32(np.array([(s.dm, s.snr, s.width_s) for s in self.sources], float))
         self._key = random_key(tiles.random_stream(seed, tiles.ROUNDING, name))
+
+    @property
+    def storage_bits(self) -> int:
+        """The original's bit depth, or a deeper one if scales or polarisations call for it."""
+        nbits = self.header.nbits
+        if self.dtype == np.uint8:
+            return nbits if nbits < 8 and int(self._values[-1]) < 2**nbits else 8
+        return nbits if self.limits == (0, 2**nbits - 1) else 32
 
     def _fill(self, start: int, block: np.ndarray) -> None:
         self.base.read(start, len(block), block)
@@ -68,7 +77,7 @@ class InjectedObservation(tiles.TiledObservation):
             return
         chances = np.empty_like(tile)
         fill_uniform(chances.reshape(-1), self._key, start * tile.shape[1])
-        if 0 < len(self._values) <= _FEW_LEVELS:
+        if self._few_levels:
             _redigitise(
                 part, tile[skip:], chances[skip:],
                 self._level_of, self._values, self._below, self._thresholds,
@@ -118,10 +127,11 @@ def _noise_rms(probes: list[np.ndarray]) -> np.ndarray:
     variances = np.zeros((len(probes), probes[0].shape[1]))
     for variance, probe in zip(variances, probes, strict=True):
         if len(probe) > 1:
-            with np.errstate(invalid="ignore"):
-                variance[:] = probe.var(axis=0, ddof=1, dtype=np.float64)
-    usable = np.ma.masked_where(~(variances > 0), variances)
-    return np.sqrt(np.ma.median(usable, axis=0).filled(0)).astype(np.float32)
+            usable = probe if np.isfinite(probe).all() else np.ma.masked_invalid(probe)
+            variance[:] = np.ma.filled(usable.var(axis=0, ddof=1, dtype=np.float64), 0)
+    return np.sqrt(np.ma.median(np.ma.masked_equal(variances, 0), axis=0).filled(0)).astype(
+        np.float32
+    )
 
 
 def _limits(samples: np.ndarray, nbits: int) -> tuple[float, float] | None:

@@ -117,3 +117,4 @@ class Rrat(_Emission):
 
 
 Source = Pulsar | Burst | Rrat
+KINDS: dict[str, type[Source]] = {"pulsar": Pulsar, "burst": Burst, "rrat": Rrat}
