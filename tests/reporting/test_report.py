@@ -105,7 +105,7 @@ def test_the_page_works_in_a_browser(survey):
     steps = seen["steps"]
     assert steps["opened"]["drawn"] == ["burst_profile", "dm_time", "waterfall"]
     assert steps["opened"]["text"].count(HOSTILE) == 2
-    assert "lists only 10" in steps["opened"]["footer"]
+    assert steps["opened"]["footer"].startswith("10 of 21. This page lists only the best")
     assert steps["beam"]["drawn"] == ["bandpass", "mask", "beam_pulses"]
     for words in (HOSTILE, "middle of a spectrum", "1,412 trials", "mains", "50.0000", "14.00 s"):
         assert words in steps["beam"]["text"]

@@ -63,7 +63,7 @@ def _compose(candidate: Candidate, title: str) -> "Figure":
     rows = [(inches, names) for inches, names in rows if names and names != ["dm_time"]]
     rows.sort(key=lambda row: list(panels).index(row[1][0]))
     facts = candidate_facts(candidate)
-    notes = textwrap.wrap(candidate.notes, 130, max_lines=3)
+    notes = textwrap.wrap(candidate.notes, 120, max_lines=3)
     lines = -(-len(facts) // 2)
     heights = [0.4 + 0.17 * (lines + len(notes)), *(row[0] for row in rows)]
 

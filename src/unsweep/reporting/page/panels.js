@@ -120,7 +120,8 @@ const Panels = (() => {
       pen.fillText(text, frame.left - 7, y, 36);
     }
     pen.textAlign = "center";
-    for (const [value, text] of ticks(panel.x_axis, frame.width, 52)) {
+    const widest = Math.max(...ticks(panel.x_axis, frame.width, 40).map(([, text]) => pen.measureText(text).width));
+    for (const [value, text] of ticks(panel.x_axis, frame.width, Math.max(40, widest + 14))) {
       const x = Math.round(frame.x(value)) + 0.5;
       stroke(pen, [[x, frame.bottom], [x, frame.bottom + 5]]);
       pen.fillText(text, x, frame.bottom + 13);

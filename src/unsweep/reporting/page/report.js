@@ -111,7 +111,7 @@
     extend(PAGE_ROWS);
     const cut = list.rows.length < list.total;
     $("shown").textContent = `${visible.length.toLocaleString("en")} of ${list.total.toLocaleString("en")}` +
-      (cut ? `. This page lists only ${list.rows.length.toLocaleString("en")}, the best; the run's folder has all.` : "");
+      (cut ? `. This page lists only the best; the run's folder has them all.` : "");
   }
 
   function select(row) {
@@ -124,7 +124,7 @@
     const index = visible.indexOf(row);
     extend(Math.max(body.rows.length, index + 20));
     body.rows[index].classList.add("selected");
-    body.rows[index].scrollIntoView({ block: "nearest", inline: "start" });
+    body.rows[index].scrollIntoView({ block: "nearest" });
     $("detail").replaceChildren(...list.view(row, data).flat().filter(Boolean));
     $("detail").scrollTop = 0;
     Panels.redraw();
@@ -144,7 +144,7 @@
     list.selected = row ?? list.selected;
     for (const other of Object.values(lists)) other.tab.ariaCurrent = other === list;
     $("filter").value = list.filter;
-    $("filter").placeholder = list === lists.rank ? "Filter: text dm>100 period<0.03" : "Filter by name";
+    $("filter").placeholder = list === lists.rank ? "Filter: dm>100 period<0.03" : "Filter by name";
     $("kind").hidden = $("promising-label").hidden = list !== lists.rank;
     fill();
     reselect();
@@ -180,6 +180,7 @@
     troubled.length ? alert("File problems", data.beams.indexOf(troubled[0])) : "",
     totals.failed ? alert(`${Format.count(totals.failed, "beam")} failed`, data.beams.length) : "",
   );
+  document.body.classList.toggle("survey", totals.beams > 1);
   $("tabs").append(lists.rank.tab, lists.beam.tab);
   $("filters").oninput = () => {
     list.filter = $("filter").value;
