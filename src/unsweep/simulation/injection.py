@@ -50,7 +50,8 @@ class InjectedObservation(tiles.TiledObservation):
         self._offsets = np.zeros(self._tile_shape[1], np.float32)
         self._offsets[: base.header.nchans] -= sum(train.means for train in self.trains)
         # Keyed by the sources too, so that a second injection does not round as the first did.
-        name = zlib.crc32(np.array([(s.dm, s.snr, s.width_s) for s in self.sources], float))
+        numbers = np.array([(s.dm, s.snr, s.width_s) for s in self.sources], float)
+        name = zlib.crc32(numbers.tobytes())
         self._key = random_key(tiles.random_stream(seed, tiles.ROUNDING, name))
 
     @property
@@ -103,8 +104,8 @@ def _blank_rows(observation: Observation, start: int, block: np.ndarray) -> np.n
     blank = np.zeros(len(block), bool)
     if block.shape[1] >= _PADDING_CHANNELS:
         # Nearly every row is cleared by a glance at a few channels.
-        suspects = np.flatnonzero(~block[:, :: block.shape[1] // 8].any(axis=1))
-        blank[suspects] = ~block[suspects].any(axis=1)
+        suspects = np.flatnonzero(~np.any(abs(block[:, :: block.shape[1] // 8]) > 0, axis=1))
+        blank[suspects] = ~np.any(abs(block[suspects]) > 0, axis=1)
     for first, stop in observation.header.gaps:
         blank[max(first - start, 0) : max(stop - start, 0)] = True
     return blank
@@ -129,9 +130,8 @@ def _noise_rms(probes: list[np.ndarray]) -> np.ndarray:
         if len(probe) > 1:
             usable = probe if np.isfinite(probe).all() else np.ma.masked_invalid(probe)
             variance[:] = np.ma.filled(usable.var(axis=0, ddof=1, dtype=np.float64), 0)
-    return np.sqrt(np.ma.median(np.ma.masked_equal(variances, 0), axis=0).filled(0)).astype(
-        np.float32
-    )
+    live = variances[variances.any(axis=1)]
+    return np.sqrt(np.median(live if len(live) else variances, axis=0)).astype(np.float32)
 
 
 def _limits(samples: np.ndarray, nbits: int) -> tuple[float, float] | None:

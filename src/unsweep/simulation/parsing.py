@@ -9,6 +9,15 @@ from unsweep.simulation.sources import KINDS, Component, Source
 
 # Settings that may be repeated: the field that collects them, and what each one is.
 _REPEATED = {"component": ("components", Component), "periodic": ("periodic", Periodic)}
+# The setting that turns on each kind of interference, by the first word of the kind's settings.
+_SWITCHES = {
+    "noisy": "noisy_fraction",
+    "pulsed": "noisy_fraction",
+    "spike": "spikes_per_s",
+    "patch": "patches_per_s",
+    "mains": "mains_snr",
+    "red": "red_knee_hz",
+}
 
 
 def parse_source(kind: str, text: str) -> Source:
@@ -19,9 +28,14 @@ def parse_source(kind: str, text: str) -> Source:
 def parse_interference(text: str) -> Interference:
     """Interference from `name=value` settings, which start from the preset after `typical`."""
     first, *rest = text.split(",")
-    if first.strip().lower() == "typical":
-        return Interference.typical(**_settings(Interference, rest))
-    return Interference(**_settings(Interference, [first, *rest]))
+    typical = first.strip().lower() == "typical"
+    settings = _settings(Interference, rest if typical else [first, *rest])
+    interference = Interference.typical(**settings) if typical else Interference(**settings)
+    for name in settings:
+        switch = _SWITCHES.get(name.split("_")[0], name)
+        if switch != name and not getattr(interference, switch):
+            raise InputError(f"Interference {name} has no effect without {switch}")
+    return interference
 
 
 def _settings(record: type, words: list[str], unnamed: int = 0) -> dict[str, Any]:

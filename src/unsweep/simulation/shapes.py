@@ -7,7 +7,7 @@ import numpy as np
 from unsweep.errors import InputError
 from unsweep.observation import Header
 from unsweep.physics import FWHM_PER_SIGMA, channel_smearing_s
-from unsweep.simulation.sources import Component, Source
+from unsweep.simulation.sources import Source
 
 _STEPS_PER_WIDTH = 16
 _WIDTH_TOLERANCE = 0.02  # channels whose pulses differ by less share a shape
@@ -35,7 +35,7 @@ def pulse_shapes(
 ) -> Shapes:
     """Tabulate `source`'s pulse, and the variance of its fold at `period_s`."""
     tsamp_s = header.tsamp_s
-    parts = (Component(0.0, source.width_s), *source.components)
+    parts = source.profile
     # A series is one wide channel, from which its own DM has already been removed.
     removed_dm = header.coherent_dm if header.series_dm is None else header.series_dm
     smears_s = channel_smearing_s(

@@ -54,6 +54,11 @@ class _Emission:
             signed=("spectral_index", "accel_m_s2", "phase", "time_s"),
         )
 
+    @property
+    def profile(self) -> tuple[Component, ...]:
+        """Every component, the main one first."""
+        return (Component(0.0, self.width_s), *self.components)  # type: ignore[attr-defined]
+
 
 @dataclass(frozen=True)
 class Pulsar(_Emission):

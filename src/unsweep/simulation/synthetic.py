@@ -64,7 +64,7 @@ def make_header(
 
 
 class SimulatedObservation(tiles.TiledObservation):
-    """See `simulated`. `plan` lists the `noisy_channels`, `spikes` and `patches` that were drawn."""
+    """See `simulated`. `plan` holds the `noisy_channels`, `spikes` and `patches` drawn."""
 
     def __init__(
         self,

@@ -1,6 +1,6 @@
 """Any source as a train of pulses, scaled to its S/N and drawn into tiles of samples."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -74,12 +74,8 @@ def pulse_train(
     snrs = energies * _unit_snrs(shapes, delays, weights)[starts % shapes.steps]
     means = np.zeros(header.nchans)
     if isinstance(source, Pulsar):
-        first, stop = np.searchsorted(times_s, [-sweeps_s, header.duration_s - sweeps_s])
-        running = np.concatenate([[0], np.cumsum(energies)])
-        totals = running[stop] - running[first]
-        turn_powers = shapes.turn_variances[shapes.groups] * source.period_s / header.tsamp_s
-        snr = np.sqrt(np.sum((weights * totals) ** 2 / np.maximum(stop - first, 1) * turn_powers))
-        means = totals / header.nsamples
+        powers, means = _folded(source, header, times_s, energies, sweeps_s)
+        snr = np.sqrt(np.sum(weights**2 * powers * shapes.turn_variances[shapes.groups]))
     else:
         snr = snrs.max(initial=0)
     if not snr > 0:
@@ -95,6 +91,23 @@ def pulse_train(
         times_s[lit], scale * snrs[lit], shapes, starts[lit], energies[lit].astype(np.float32),
         delays, gains.astype(np.float32), gains * means,
     )  # fmt: skip
+
+
+def _folded(
+    source: Pulsar, header: Header, times_s: np.ndarray, energies: np.ndarray, sweeps_s: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """By channel: the fold's S/N² for a profile of unit variance, and the mean per sample.
+
+    Pulses are counted by component, as a slow pulsar may show one more of some than of others.
+    """
+    offsets_s, widths_s, heights = np.array([astuple(part) for part in source.profile]).T
+    earliest_s = -sweeps_s - offsets_s[:, None]
+    first, stop = np.searchsorted(times_s, [earliest_s, earliest_s + header.duration_s])
+    running = np.concatenate([[0], np.cumsum(energies)])
+    totals = running[stop] - running[first]
+    powers = np.average(totals**2 / np.maximum(stop - first, 1), 0, heights**2 * widths_s)
+    means = np.average(totals, 0, heights * widths_s) / header.nsamples
+    return powers * source.period_s / header.tsamp_s, means
 
 
 def _unit_snrs(shapes: Shapes, delays: np.ndarray, weights: np.ndarray) -> np.ndarray:
