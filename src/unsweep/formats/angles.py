@@ -8,7 +8,7 @@ _SEXAGESIMAL = re.compile(
 
 
 def parse_sexagesimal(text: str) -> float | None:
-    """Read `-00:12:14.9`, which may stop after any field, in units of the first. None if not one."""
+    """Read `-00:12:14.9`, which may stop after any field. None if the text is no angle."""
     match = _SEXAGESIMAL.fullmatch(text.strip().replace("−", "-"))
     if match is None:
         return None

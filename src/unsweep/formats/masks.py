@@ -1,0 +1,133 @@
+"""What users already know to leave out: PRESTO's rfifind masks and zap lists."""
+
+import logging
+import math
+import re
+import struct
+from pathlib import Path
+
+import numpy as np
+
+from unsweep.errors import InputError
+from unsweep.observation import Header
+
+logger = logging.getLogger(__name__)
+
+MAX_DOPPLER = 1.03e-4  # the Earth's fastest orbital speed plus its rotation, over c
+_MASK_HEADER = struct.Struct("<6d3i")
+_MAX_MASK_CELLS = 1 << 30
+_MAX_BIRDIES = 1_000_000
+_ZAP_PREFIX = re.compile(r'\s*"?(?:(B)"?[\s,;]*(?=["\d.])|P"?[\s,;]+"?[JB]?\d{4}[-+])', re.I)
+
+
+def read_rfifind_mask(path: str | Path, header: Header) -> tuple[float, np.ndarray]:
+    """Read an rfifind .mask made for the channels of `header`.
+
+    Returns the length of an interval in seconds, and a bool array (interval, channel), highest
+    frequency first, that covers the observation. Of a mask made at another time, only the
+    channels that it masks throughout are used.
+    """
+    with Path(path).open("rb") as file:
+        fields = _MASK_HEADER.unpack(file.read(_MASK_HEADER.size).ljust(_MASK_HEADER.size, b"\0"))
+        _, _, mjd, interval_s, low_mhz, width_mhz, nchans, nintervals, _ = fields
+        if not (nchans > 0 and nintervals > 0 and 0 < interval_s < np.inf and 0 <= mjd < 1e6):
+            raise InputError("this is not an rfifind .mask file", path)
+        lowest_first = _check_band(path, header, nchans, low_mhz, abs(width_mhz))
+        needed = header.duration_s / interval_s
+        if max(nintervals, needed) * nchans > _MAX_MASK_CELLS:
+            raise InputError(f"the mask would take over {_MAX_MASK_CELLS} cells", path)
+        words = np.fromfile(file, "<i4", (nintervals + 1) * (nchans + 2))
+
+    def take(count: int, limit: int) -> np.ndarray:
+        nonlocal words
+        taken, words = words[:count], words[count:]
+        if len(taken) < count or (taken < 0).any() or (taken >= limit).any():
+            raise InputError("the rfifind mask is damaged or cut short", path)
+        return taken
+
+    channels = take(take(1, nchans + 1)[0], nchans)
+    intervals = take(take(1, nintervals + 1)[0], nintervals)
+    counts = take(nintervals, nchans + 1)
+    rows = math.ceil(needed - 1e-9)
+    masked = np.zeros((max(nintervals, rows), nchans), bool)
+    masked[:, channels] = masked[intervals] = True
+    for interval, count in enumerate(counts):
+        masked[interval, take(count, nchans) if count < nchans else slice(None)] = True
+
+    if mjd and header.start_mjd_day and abs(mjd - header.mjd()) * 86400 > interval_s / 2:
+        logger.warning(
+            "%s starts at MJD %.6f and %s at %.6f, so only channels masked throughout are used",
+            *(path, mjd, header.name, header.mjd()),
+        )
+        masked[:] = masked[:nintervals].all(axis=0)
+    return interval_s, np.ascontiguousarray(masked[:rows, :: -1 if lowest_first else 1])
+
+
+def _check_band(
+    path: str | Path, header: Header, nchans: int, low_mhz: float, width_mhz: float
+) -> bool:
+    """Refuse a mask of other channels. Return whether it counts them from the lowest."""
+    span_mhz, slack_mhz = (nchans - 1) * width_mhz, header.channel_width_mhz / 4
+    if nchans == header.nchans and abs(header.top_mhz - header.bottom_mhz - span_mhz) <= slack_mhz:
+        if abs(low_mhz - header.bottom_mhz) <= slack_mhz:
+            return True
+        # PRESTO takes the first channel of any .fil as its highest, even where the band rises.
+        if abs(low_mhz + span_mhz - header.bottom_mhz) <= slack_mhz:
+            return False
+    raise InputError(
+        f"the mask is for {nchans} channels from {low_mhz:.7g} to {low_mhz + span_mhz:.7g} MHz, "
+        f"but {header.name} has {header.nchans} "
+        f"from {header.bottom_mhz:.7g} to {header.top_mhz:.7g}",
+        path,
+    )
+
+
+def read_zap_list(path: str | Path) -> np.ndarray:
+    """Read a .birds or .zaplist file as rows of topocentric centre and full width, in Hz.
+
+    Harmonics are expanded, and barycentric rows are widened by the largest Doppler shift. Rows
+    that name a pulsar are passed over with a warning: a catalogue labels those instead.
+    """
+    from unsweep.formats import tables, text  # pyarrow is slow to import
+
+    lines, barycentric_lines = [], []
+    with text.decode(Path(path).open("rb")) as file:
+        for number, line in enumerate(file, 1):
+            prefix = _ZAP_PREFIX.match(line)
+            if prefix and prefix[1]:
+                barycentric_lines.append(number)
+            elif prefix:
+                logger.warning("%s: line %d names a pulsar, which is not zapped", path, number)
+            lines.append(line if not prefix else line[prefix.end() :] if prefix[1] else "\n")
+    table = tables.parse_table(lines, path, ragged=True)
+    if len(table) == 0:
+        return np.empty((0, 2))
+    if len(table.names) < 2:
+        raise table.error(0, 0, "a frequency and a width in Hz are needed")
+
+    freq_hz, width_hz = (table.numbers(column, required=True) for column in (0, 1))
+    harmonics, grow, barycentric = (
+        np.nan_to_num(table.numbers(column), nan=default)
+        if column < len(table.names)
+        else np.full(len(table), default)
+        for column, default in ((2, 1.0), (3, 0.0), (4, 0.0))
+    )
+    for column, wrong, cause in (
+        (0, freq_hz < 0, "a frequency cannot be negative"),
+        (1, width_hz < 0, "a width cannot be negative"),
+        (2, (harmonics < 0) | (harmonics % 1 != 0), "a whole number of harmonics is needed"),
+        (
+            2,
+            harmonics.clip(1, 1e9).cumsum() > _MAX_BIRDIES,
+            f"the list is over {_MAX_BIRDIES} birdies",
+        ),
+    ):
+        if wrong.any():
+            raise table.error(int(wrong.argmax()), min(column, len(table.names) - 1), cause)
+
+    rows = np.repeat(np.arange(len(table)), harmonics.clip(1).astype(int))
+    harmonic = np.arange(len(rows)) - np.searchsorted(rows, rows) + 1
+    centres_hz = freq_hz[rows] * harmonic
+    moving = (barycentric != 0) | np.isin(np.asarray(table.lines), barycentric_lines)
+    widths_hz = width_hz[rows] * np.where(grow[rows], harmonic, 1)
+    return np.column_stack([centres_hz, widths_hz + 2 * MAX_DOPPLER * centres_hz * moving[rows]])
