@@ -9,7 +9,10 @@ _SEXAGESIMAL = re.compile(
 
 def parse_sexagesimal(text: str) -> float | None:
     """Read `-00:12:14.9`, which may stop after any field. None if the text is no angle."""
-    match = _SEXAGESIMAL.fullmatch(text.strip().replace("−", "-"))
+    text = text.strip().replace("−", "-")
+    if re.fullmatch(r"[+-]?\d*\.?\d+(?:[eE][+-]?\d+)?", text):
+        return float(text)
+    match = _SEXAGESIMAL.fullmatch(text)
     if match is None:
         return None
     sign, *parts = match.groups()

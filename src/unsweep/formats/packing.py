@@ -21,7 +21,7 @@ File = BinaryIO | RawIOBase
 def read_exactly(file: File, offset: int, out: np.ndarray) -> None:
     """Fill the contiguous array `out` with the bytes of `file` from `offset` on."""
     file.seek(offset)
-    left = out.data.cast("B")
+    left = out.data.cast("B") if out.size else out.data
     while len(left):
         count = file.readinto(left)  # type: ignore[union-attr]
         if not count:

@@ -54,7 +54,7 @@ def read_keywords(file: BinaryIO, path: Path) -> tuple[dict[str, Any], bool]:
 def encode_keywords(values: list[tuple[str, Any]]) -> bytes:
     """A whole little-endian header."""
     parts = []
-    for key, value in [("HEADER_START", None), *values, ("HEADER_END", None)]:
+    for key, value in [("HEADER_START", ""), *values, ("HEADER_END", "")]:
         parts.append(_encode_string(key))
         if code := _TYPES[key]:
             parts.append(

@@ -35,6 +35,17 @@ TELESCOPES = (
     Telescope("WSRT", None, (3828445.7, 445223.6, 5064921.6), ("Westerbork",)),
 )
 
+# Single dishes, whose beams follow from their size. An array's beam depends on how it was formed.
+DISH_DIAMETERS_M = {
+    "Arecibo": 225,
+    "Effelsberg": 100,
+    "FAST": 300,
+    "GBT": 100,
+    "Jodrell": 76,
+    "Parkes": 64,
+    "SRT": 64,
+}
+
 
 def find_telescope(name: str) -> Telescope | None:
     """The telescope of this name or alias, whatever its case and punctuation."""

@@ -74,11 +74,15 @@ def prepfold_command(
     files = [file.with_suffix(".dat") if file.suffix == ".inf" else file for file in files]
 
     words = ["prepfold", "-noxwin", "-nosearch"]
-    if not header.barycentric:
+    suffix = Path(header.name).suffix.lower()
+    is_raw = suffix not in (".dat", ".inf")
+    if is_raw:
+        words.append("-psrfits" if re.search("fit|[sr]f", suffix) else "-filterbank")
+    if is_raw or not header.barycentric:
         words.append("-topo")
     words += ["-f", f"{start_hz:.15g}", "-fd", f"{slowing_hz_s:.9g}"]
     words += ["-dm", f"{max(candidate.dm, 0):.7g}", "-n", str(_count_bins(candidate, header))]
-    if header.series_dm is None:  # Sub-bands must divide the channels.
+    if is_raw:  # Sub-bands must divide the channels.
         words += ["-nsub", str(max(n for n in range(1, 129) if header.nchans % n == 0))]
     stem = re.sub(r"[^A-Za-z0-9_.+]", "_", Path(header.name).stem)
     words += ["-o", f"{stem}_DM{candidate.dm:.2f}"]

@@ -10,11 +10,13 @@ import numpy as np
 
 from unsweep.candidates import Candidate
 from unsweep.formats.masks import MAX_DOPPLER
+from unsweep.formats.telescopes import DISH_DIAMETERS_M, find_telescope
 from unsweep.observation import Header
 from unsweep.physics import dispersion_delay_s
 from unsweep.sky.catalogue import Catalogue
 
 _REACH_DEG = 1.0  # at 1400 MHz and above: the first side lobes of a 64 m dish, generously
+_OFFSET_BEAM_DEG = 0.2  # headers may give the centre of a multibeam receiver for every beam
 _MAX_CHANCE = 0.03
 _LOG_PERIOD_SPAN = 3.0  # most catalogued periods lie within this many e-folds
 _GLITCHES = 2e-5
@@ -32,20 +34,30 @@ _RATIOS = sorted(
 _LOG_RATIOS = np.log([a / b for a, b in _RATIOS])
 
 
+def _reaches_deg(header: Header) -> tuple[float, float]:
+    """How far away a source can be seen through side lobes, and through the inner beam."""
+    stretch = float(np.clip(1400 / (header.centre_mhz or 1400), 1, 10))
+    telescope = find_telescope(header.telescope)
+    diameter_m = DISH_DIAMETERS_M.get(telescope.name if telescope else "", 64)
+    return _REACH_DEG * stretch, max(_OFFSET_BEAM_DEG, _REACH_DEG * stretch * 32 / diameter_m)
+
+
 class Matcher:
     """The catalogue as seen from one beam."""
 
     def __init__(self, catalogue: Catalogue, header: Header | None) -> None:
         self._catalogue, self._header = catalogue, header
-        # Distance in units of the beam's reach; NaN where either position is unknown.
-        self._distance = np.full(len(catalogue), np.nan)
+        # Distances in units of the beam's reach; NaN where either position is unknown.
+        self._distance = self._inner_distance = np.full(len(catalogue), np.nan)
         if header and header.ra_deg is not None and header.dec_deg is not None:
             ra, dec = np.radians([catalogue.ra_deg, catalogue.dec_deg])
             with np.errstate(invalid="ignore"):
                 apart = erfa.seps(*np.radians([header.ra_deg, header.dec_deg]), ra, dec)
             apart_deg = np.where(np.isnan(ra + dec), np.nan, np.degrees(apart))
-            reach_deg = _REACH_DEG * np.clip(1400 / (header.centre_mhz or 1400), 1, 10)
-            self._distance = apart_deg / (reach_deg + 2 * catalogue.position_err_deg.clip(0, 1))
+            error_deg = 2 * catalogue.position_err_deg.clip(0, 1)
+            self._distance, self._inner_distance = (
+                apart_deg / (reach_deg + error_deg) for reach_deg in _reaches_deg(header)
+            )
 
         days = header.mjd() - catalogue.epoch_mjd if header and header.start_mjd_day else np.nan
         slowing_s = catalogue.period_derivative * days * 86400
@@ -76,14 +88,23 @@ class Matcher:
                 return name
 
         # Without a period to agree on, only the inner beam will do.
-        pool = (self._distance <= 0.5) & (dm_miss <= 1)
-        if candidate.kind == "periodic":
-            pool &= np.isnan(catalogue.period_s)
+        pool = (self._inner_distance <= 1) & (dm_miss <= 1) & ~self._contradicts(candidate)
         if not pool.any():
             return ""
         return catalogue.names[
-            np.where(pool, np.hypot(2 * self._distance, dm_miss), np.inf).argmin()
+            np.where(pool, np.hypot(self._inner_distance, dm_miss), np.inf).argmin()
         ]
+
+    def _contradicts(self, candidate: Candidate) -> np.ndarray:
+        """Sources whose period rules them out. Bursts may be any number of turns apart."""
+        known = self._period_s > 0
+        if candidate.kind == "periodic":
+            return known
+        if not candidate.period_s:
+            return np.zeros_like(known)
+        turns = (candidate.period_bary_s or candidate.period_s) / self._period_s
+        slack = self._period_slack + self._period_error(candidate, in_beam=True)
+        return abs(turns - np.rint(turns)) > turns * slack
 
     def _by_period(self, candidate: Candidate, pool: np.ndarray, in_beam: bool) -> str:
         pool = pool[self._period_s[pool] > 0]
