@@ -1,14 +1,19 @@
+import re
 import shlex
+import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from unsweep import sky
+from unsweep import formats, sky
 from unsweep.candidates import Candidate
 from unsweep.errors import InputError
+from unsweep.formats.presto import write_series
+from unsweep.formats.sigproc import write_filterbank
 from unsweep.observation import Header
-from unsweep.physics import spin_phase
+from unsweep.physics import dispersion_delay_s, spin_phase
 
 HEADER = Header(
     name="a $b.fil",
@@ -52,3 +57,35 @@ def test_par_file_says_when_it_is_topocentric():
     assert "topocentric" in sky.par_file(PULSAR, replace(HEADER, telescope=""))
     with pytest.raises(InputError, match="no period"):
         sky.par_file(Candidate(kind="burst", snr=9, dm=5), HEADER)
+
+
+@pytest.mark.skipif(shutil.which("prepfold") is None, reason="PRESTO is not on PATH")
+@pytest.mark.parametrize("accel", [2000, -2000])
+@pytest.mark.parametrize("name", ["a.fil", "a.dat", "a.tim"])
+def test_prepfold_itself_recovers_an_accelerated_pulsar(tmp_path, name, accel):
+    freqs_mhz = 1500.0 - 4 * np.arange(6 if name == "a.fil" else 1)
+    header = replace(
+        HEADER, freqs_mhz=freqs_mhz, channel_width_mhz=4, tsamp_s=64e-6, nsamples=1 << 20
+    )
+    header = header if name == "a.fil" else replace(header, series_dm=PULSAR.dm)
+    times_s = np.arange(header.nsamples)[:, None] * header.tsamp_s
+    times_s = times_s - dispersion_delay_s(PULSAR.dm, freqs_mhz, header.top_mhz)
+    on = spin_phase(times_s, PULSAR.period_s, accel, header.duration_s) % 1 < 0.15
+    noise = np.random.default_rng(0).standard_normal(on.shape, np.float32)
+    samples = 100 + noise + on * 30 / np.sqrt(0.85 * on.sum())  # S/N 30
+    path = tmp_path / name
+    if name == "a.dat":
+        write_series(path, header, samples)
+    else:
+        write_filterbank(path, header, [samples])
+
+    command = sky.prepfold_command(
+        replace(PULSAR, accel_m_s2=accel), formats.open(path).header, name
+    )
+    subprocess.run(command, shell=True, cwd=tmp_path, check=True, capture_output=True)
+    profile = np.loadtxt(next(tmp_path.glob("*.bestprof")))[:, 1]
+    width = round(0.15 * len(profile))
+    excess = max(np.roll(profile - profile.mean(), -at)[:width].sum() for at in range(len(profile)))
+    summary = next(tmp_path.glob("*.bestprof")).read_text()
+    noise_per_bin = float(re.search(r"Profile StdDev += +(\S+)", summary)[1])
+    assert excess / (noise_per_bin * np.sqrt(0.85 * width)) > 24

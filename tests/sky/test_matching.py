@@ -107,6 +107,7 @@ def test_tables(tmp_path, text):
     ("text", "cause"),
     [
         ("", "needs the columns"),
+        ("name,period\n", "no sources"),
         ("name,flux\nA,1\n", "needs the columns"),
         ("name,ra,dec,dm\nA,noon,10,5\n", "line 2, column ra"),
         ("name,ra,dec,dm\nA,10,100,5\n", "out of range"),

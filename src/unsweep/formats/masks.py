@@ -101,6 +101,7 @@ def read_zap_list(path: str | Path) -> np.ndarray:
             lines.append(line if not prefix else line[prefix.end() :] if prefix[1] else "\n")
     table = tables.parse_table(lines, path, ragged=True)
     if len(table) == 0:
+        logger.warning("%s lists no frequencies to zap", path)
         return np.empty((0, 2))
     if len(table.names) < 2:
         raise table.error(0, 0, "a frequency and a width in Hz are needed")

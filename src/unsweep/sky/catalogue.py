@@ -160,6 +160,8 @@ def _from_table(table: "Table") -> Catalogue:
             f"this has {', '.join(table.names[:20]) or 'none'}",
             table.path,
         )
+    if len(table) == 0:
+        raise InputError("the catalogue lists no sources", table.path)
     if (ra is None) != (dec is None):
         raise InputError("a catalogue needs both ra and dec, or neither", table.path)
 
