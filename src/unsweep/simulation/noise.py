@@ -13,7 +13,7 @@ def random_key(rng: np.random.Generator) -> np.uint64:
 
 @kernel
 def _random_bits(key: np.uint64, position: int) -> np.uint64:
-    """SplitMix64 (Steele, Lea and Flood 2014), whose period is 2⁶⁴."""
+    """SplitMix64, whose period is 2⁶⁴."""
     bits = key + np.uint64(position) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
