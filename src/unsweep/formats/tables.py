@@ -3,7 +3,8 @@
 import csv
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from unsweep.errors import InputError
+from unsweep.files import atomic_path
 from unsweep.formats import text as delimited
 
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}(MARK\d{3})+$"
 _ARFF_ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))""", re.IGNORECASE)
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """What two spellings of a column's name share: "Time (s)" and "time_s" both give "times"."""
     return re.sub(r"[\W_]+", "", name.casefold()) or name
@@ -31,6 +34,7 @@ class Table:
     has_header: bool = True  # if not, the names are column_1, column_2...
     lines: np.ndarray | None = None  # each row's line in a text file
     decimal_comma: bool = False
+    first_row: int = 0  # rows of the file before these
 
     def __len__(self) -> int:
         return self.cells.num_rows
@@ -38,6 +42,15 @@ class Table:
     @property
     def names(self) -> list[str]:
         return self.cells.column_names
+
+    def rows(self, start: int, stop: int) -> "Table":
+        """A run of rows, without copying them."""
+        lines = None if self.lines is None else self.lines[start:stop]
+        first_row = self.first_row + start
+        return replace(self, cells=self.cells[start:stop], lines=lines, first_row=first_row)
+
+    def renamed(self, names: list[str]) -> "Table":
+        return replace(self, cells=self.cells.rename_columns(names))
 
     def find(self, *spellings: str) -> int | None:
         """The column with the first of these names, whatever its case, spaces and punctuation."""
@@ -61,7 +74,9 @@ class Table:
 
     def error(self, row: int, column: int | str, cause: str) -> InputError:
         """An error that names the file, line and column of a cell."""
-        place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        place = (
+            f"row {self.first_row + row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        )
         return InputError(f"{place}, column {self.names[self.index(column)]}: {cause}", self.path)
 
     def text(self, column: int | str) -> list[str]:
@@ -90,6 +105,16 @@ class Table:
         if required and not np.isfinite(values).all():
             raise self.error(int(np.argmin(np.isfinite(values))), column, "a number is needed")
         return values
+
+    def with_decimal_points(self) -> list[pa.ChunkedArray]:
+        """The columns as they are, except that numbers with a decimal comma have a point."""
+        if not self.decimal_comma:
+            return self.cells.columns
+        numbers = rf"^\s*(?:{delimited.NUMBER.pattern})\s*$"
+        return [
+            pc.if_else(pc.match_substring_regex(c, numbers), pc.replace_substring(c, ",", "."), c)
+            for c in self.cells.columns
+        ]
 
     def _filled(self, column: int | str) -> pa.ChunkedArray:
         try:
@@ -198,3 +223,18 @@ def _read_parquet(path: str | Path) -> Table:
         return Table(path=path, cells=parquet.ParquetFile(path).read())
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"damaged Parquet file: {error}", path) from None
+
+
+def write_table(cells: pa.Table, path: str | Path) -> None:
+    """Write Parquet or TSV if the name ends so, and otherwise CSV."""
+    suffix = Path(path).suffix.lower()
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        if suffix in (".parquet", ".pq"):
+            from pyarrow import parquet
+
+            parquet.write_table(cells, file)
+            return
+        separator = "\t" if suffix == ".tsv" else ","
+        delimited.write_rows([pa.array([name]) for name in cells.column_names], separator, file)
+        for batch in cells.to_batches(1 + 500_000 // cells.num_columns):
+            delimited.write_rows(batch.columns, separator, file)

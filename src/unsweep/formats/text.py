@@ -15,6 +15,7 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from unsweep.errors import InputError
 
@@ -27,6 +28,8 @@ NUMBER = re.compile(
 _DECIMAL_COMMA = re.compile(r"[-+−]?(?:(?:0|\d{4,}),\d+|\d*,(?:\d{1,2}|\d{4,}))(?:[eE].*)?")
 _NOT_CONTENT = re.compile(r"[\s,;\"]*$|\s*```|\"?sep=.\"?\s*$|\s*#(?![A-Z/0]+[!?,;\t]|[,;])")
 _END_COMMENT = re.compile(r"((?:^|[\s,;])[-+]?[\d.]+(?:[eE][-+]?\d+)?)\s+#[^\"]*$")
+# What a spreadsheet would run. Signed numbers and declinations such as -07:12:33 are safe.
+_FORMULA = r"(^|[;\t\r\n])([\s\"]*(?:[=@]|[-+].*[(|!=&]|[-+]\s*[a-zA-Z]))"
 _SAMPLE_ROWS = 60
 
 
@@ -114,6 +117,33 @@ def gather(
         line_numbers.append(np.array(numbers))
         for i, column in enumerate(chunks):
             column.append(pa.array(flat[i::width], pa.string()))
+
+
+def write_rows(columns: list[pa.Array], separator: str, file: IO[bytes]) -> None:
+    """Write rows, quoting only the cells that need it; Arrow's own writer quotes all text."""
+    *first, last = (_written(column, separator) for column in columns)
+    ended = pc.binary_join_element_wise(last, "", "\n")
+    lines = pc.binary_join_element_wise(*first, ended, separator)
+    whole = pa.ListArray.from_arrays([0, len(lines)], lines)
+    file.write(pc.binary_join(whole, "")[0].as_buffer())
+
+
+def _written(column: pa.Array, separator: str) -> pa.Array:
+    try:
+        cells = column.cast(pa.string()).fill_null("")
+    except pa.ArrowException:  # lists or bytes, from Parquet
+        cells = pa.array(["" if v is None else str(v) for v in column.to_pylist()], pa.string())
+    if (
+        pa.types.is_primitive(column.type)
+        or not pc.any(pc.match_substring_regex(cells, r"[^-\d.]")).as_py()
+    ):
+        return cells
+    defused = pc.replace_substring_regex(cells, _FORMULA, r"\1'\2")
+    cells = pc.if_else(
+        pc.match_substring_regex(cells, r"(?i)^\s*[-+](inf(inity)?|nan)$"), cells, defused
+    )
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(cells, f'[{separator}"\r\n#]'), quoted, cells)
 
 
 def _rows(

@@ -1,0 +1,159 @@
+"""Which of a table's columns are features, what they really hold, and which a model wants."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from unsweep.errors import InputError
+from unsweep.formats.tables import Table, name_key
+from unsweep.learn.model import Model
+
+logger = logging.getLogger(__name__)
+
+_MOMENTS = ("mean", "std", "skewness", "kurtosis")
+LYON_FEATURES = tuple(f"{curve}_{moment}" for curve in ("profile", "dm") for moment in _MOMENTS)
+_LYON_WORDS = {
+    "profile": "profile|prof|ip",
+    "dm": "dm",
+    "mean": "mean",
+    "std": "standarddeviation|stddev|stdev|std|sd",
+    "skewness": "skewness|skew",
+    "kurtosis": "kurtosis|kurt",
+}
+_FILLER = "(?:of|the|integrated|excess|snr|curve)*"
+_ROW_NUMBERS = re.compile(r"unnamed0|index|indexlevel0|row|(row|cand|candidate|source)?id")
+LABEL_NAMES = ("label", "class", "target", "target_class")
+_CHECKED_ROWS = 100_000
+
+
+def is_row_number(table: Table, column: int) -> bool:
+    """Identifiers follow the order of the file, which often follows the label."""
+    unnamed_first = table.has_header and column == 0 and table.names[0] == "column_1"
+    if unnamed_first and table.names[1:2] != ["column_2"]:
+        return True
+    return _ROW_NUMBERS.fullmatch(name_key(table.names[column])) is not None
+
+
+def feature_names(x: np.ndarray, header: list[str] | None) -> tuple[str, ...]:
+    """What a model calls these columns."""
+    if header is not None:
+        return tuple(_true_names(header, lambda i: x[:, i]))
+    return (
+        LYON_FEATURES
+        if _look_like_lyon(x)
+        else tuple(f"feature_{i + 1}" for i in range(x.shape[1]))
+    )
+
+
+def _true_names(header: list[str], values: Callable[[int], np.ndarray]) -> list[str]:
+    """The header, with the features of Lyon et al. (2016) under one spelling and rightly named.
+
+    Public copies of HTRU2 call the skewness "excess kurtosis" and the reverse. The data tell
+    which is which, since no distribution has an excess kurtosis under its skewness squared less 2.
+    """
+    names = [_lyon_name(name) for name in header]
+    counts = Counter(names)
+    names = [new if counts[new] == 1 else old for new, old in zip(names, header, strict=True)]
+    pairs = [
+        (names.index(skewness), names.index(kurtosis))
+        for skewness, kurtosis in (LYON_FEATURES[2:4], LYON_FEATURES[6:8])
+        if skewness in names and kurtosis in names
+    ]
+    verdicts = [_swapped(values(a), values(b)) for a, b in pairs]
+    for (a, b), swapped in zip(pairs, verdicts, strict=True):
+        if swapped is None:  # these few rows fit both ways: go by the other curve, or the wording
+            public_wording = name_key(header[b]).startswith("excesskurtosisofthe")
+            swapped = next((v for v in verdicts if v is not None), public_wording)
+        if swapped:
+            names[a], names[b] = names[b], names[a]
+            logger.info(
+                "Swapped names: %r holds %s, and %r %s", header[a], names[a], header[b], names[b]
+            )
+    return names
+
+
+def _look_like_lyon(x: np.ndarray) -> bool:
+    """Whether unnamed columns are HTRU2's eight, in their usual order."""
+    if x.shape[1] != len(LYON_FEATURES) or (x[:, [1, 5]] < 0).any():
+        return False
+    return all(
+        _impossible(x[:, i], x[:, i + 1]) == 0 < _impossible(x[:, i + 1], x[:, i]) for i in (2, 6)
+    )
+
+
+def _lyon_name(name: str) -> str:
+    for feature in LYON_FEATURES:
+        a, b = (f"(?:{_LYON_WORDS[word]}){_FILLER}" for word in feature.split("_"))
+        if re.fullmatch(f"{_FILLER}(?:{a}{b}|{b}{a})", name_key(name)):
+            return feature
+    return name
+
+
+def _impossible(skewness: np.ndarray, kurtosis: np.ndarray) -> int:
+    return int(np.count_nonzero(kurtosis < 0.98 * skewness**2 - 2.05))  # slack for rounding
+
+
+def _swapped(skewness: np.ndarray, kurtosis: np.ndarray) -> bool | None:
+    as_named, exchanged = _impossible(skewness, kurtosis), _impossible(kurtosis, skewness)
+    if max(as_named, exchanged) <= 4 * min(as_named, exchanged):
+        return None
+    return as_named > exchanged
+
+
+def match(model: Model, table: Table) -> list[int]:
+    """The column that holds each of the model's features: by name, if both sides have names."""
+    if table.has_header:
+        renamed = table.renamed(_true_names(table.names, table.rows(0, _CHECKED_ROWS).numbers))
+        found = [renamed.find(name, _lyon_name(name)) for name in model.features]
+        if None not in found:
+            return [column for column in found if column is not None]
+        if model.training.get("has_header", True):
+            lacking = [
+                name for name, column in zip(model.features, found, strict=True) if column is None
+            ]
+            cause = f"the model needs the columns {_listed(lacking)}; this table has {_listed(table.names)}"
+            raise InputError(cause, table.path)
+    return _by_position(model, table)
+
+
+def _by_position(model: Model, table: Table) -> list[int]:
+    trained, wanted = model.training, len(model.features)
+    head = table.rows(0, _CHECKED_ROWS)
+    numeric = [
+        i for i in range(len(table.names)) if head.is_numeric(i) and not is_row_number(head, i)
+    ]
+
+    def like_labels(column: int) -> bool:
+        values = np.unique(head.numbers(column))
+        values = values[~np.isnan(values)]
+        return bool((values == values.round()).all() and (np.abs(values) < 20).all())
+
+    label = next((i for i in map(table.find, LABEL_NAMES) if i is not None), None)
+    if label is not None:
+        numeric = [i for i in numeric if i != label]
+    elif len(numeric) > wanted:
+        # The label stands where it stood in training, or last.
+        same_layout = not table.has_header and len(table.names) == trained.get("columns")
+        place = trained.get("label_column", -1) if same_layout else numeric[-1]
+        if place not in numeric or like_labels(place):
+            numeric = trained["feature_columns"] if same_layout else numeric[:-1]
+    elif len(numeric) == wanted and len(head) >= 20 and "quantiles" in trained:
+        if like_labels(numeric[-1]) and any(q % 1 for q in trained["quantiles"][-1] if q):
+            numeric = numeric[:-1]  # a feature is missing, and the label has taken its place
+    if len(numeric) != wanted:
+        cause = (
+            f"the model needs {wanted} features ({_listed(model.features)}), and this table seems"
+        )
+        raise InputError(
+            f"{cause} to have {len(numeric)}; give it a header with those names", table.path
+        )
+    if table.has_header:
+        logger.info("Taking features by position: %s", _listed([table.names[i] for i in numeric]))
+    return numeric
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:16]) + (f" and {len(names) - 16} more" if len(names) > 16 else "")

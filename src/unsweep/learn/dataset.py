@@ -1,0 +1,218 @@
+"""Labelled rows, and reading them from a table."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from unsweep.errors import InputError
+from unsweep.formats.tables import Table, name_key, read_table
+from unsweep.formats.text import is_number
+from unsweep.learn import columns
+from unsweep.learn.model import Model, finite
+from unsweep.learn.scorers import Stage
+
+logger = logging.getLogger(__name__)
+
+MOST_CLASSES = 20
+_NOT_SOURCE = re.compile(
+    r"0|-1|n|f|no|false|neg(ative)?|(non|not|no)(?!rmal).*|rfi|noise|interference|other|bad|junk"
+    r"|spurious|bogus|background|arte?ifact|falsepositive"
+)
+_SOURCE = re.compile(r"y|t|yes|true|pos(itive)?|real|good|.*(pulsar|psr|rrat|frb|burst|source).*")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Dataset:
+    """Labelled rows."""
+
+    x: np.ndarray  # (rows, features); NaN is a blank
+    labels: np.ndarray  # indices into `classes`
+    features: tuple[str, ...]
+    classes: tuple[str, ...] = ("0", "1")  # those that are not sources come first
+    negatives: int = 1  # how many classes are not sources
+    groups: np.ndarray | None = None  # rows that share a value are never split between folds
+    names: np.ndarray | None = None  # how a person finds each row in the file
+    path: str | Path | None = None
+    layout: dict[str, Any] = field(default_factory=dict)  # where the columns stood in the file
+
+    @property
+    def positive(self) -> np.ndarray:
+        return self.labels >= self.negatives
+
+    def rows(self, chosen: np.ndarray) -> "Dataset":
+        arrays = {k: v[chosen] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **arrays)
+
+    def binary(self) -> "Dataset":
+        """The same rows as sources against everything else."""
+        sides = self.classes[: self.negatives], self.classes[self.negatives :]
+        classes = tuple(" or ".join(side) for side in sides)
+        return replace(self, labels=self.positive.astype(int), classes=classes, negatives=1)
+
+    def model(self, scorer: Stage, **details: Any) -> Model:
+        """A model with these features and classes."""
+        threshold = 0.5 if len(self.classes) == 2 else None
+        names = {"features": self.features, "classes": self.classes}
+        return Model(
+            scorer=scorer, **names, negatives=self.negatives, threshold=threshold, **details
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """Counts, and each feature's percentiles 0 to 100: over all rows, and on either side."""
+        x = finite(self.x)
+
+        def percentiles(rows: np.ndarray) -> list[list[float]]:
+            filled = (column[~np.isnan(column)] for column in rows.T)
+            return [np.percentile(c, range(101)).tolist() if len(c) else [] for c in filled]
+
+        return self.layout | {
+            "file": None if self.path is None else Path(self.path).name,
+            "rows": len(x),
+            "class_rows": np.bincount(self.labels, minlength=len(self.classes)).tolist(),
+            "blank_share": np.isnan(x).mean(axis=0).tolist(),
+            "quantiles": percentiles(x),
+            "negative_quantiles": percentiles(x[~self.positive]),
+            "positive_quantiles": percentiles(x[self.positive]),
+        }
+
+
+def read_dataset(
+    path: str | Path,
+    *,
+    label: str | None = None,
+    group: str | None = None,
+    ignore: Sequence[str] = (),
+    positive: Sequence[str] = (),
+) -> Dataset:
+    """Read a labelled table. A column is given by its name, or by its number counting from 1.
+
+    `label` defaults to the last column. `group` says which source each row came from; a blank
+    is a source of its own. Every other numeric column is a feature, except identifiers and those
+    in `ignore`. `positive` lists the labels that mean a source, if their wording does not say.
+    Rows without a label are left out.
+    """
+    table = read_table(path)
+    if len(table) == 0:
+        raise InputError("the table has no rows", path)
+    label_column = len(table.names) - 1 if label is None else _column(table, label)
+    group_column = None if group is None else _column(table, group)
+    if group_column == label_column:
+        raise InputError("the label and the group cannot be the same column", path)
+    labels, classes, negatives = _read_labels(table, label_column, positive)
+
+    taken = {label_column, group_column, *(_column(table, name) for name in ignore)}
+    others = [i for i in range(len(table.names)) if i not in taken]
+    used = [i for i in others if table.is_numeric(i) and not columns.is_row_number(table, i)]
+    unused = [i for i in others if i not in used]
+    if not used:
+        raise InputError("no column besides the label holds numbers", path)
+    if unused:
+        logger.info("Not used as features: %s", ", ".join(table.names[i] for i in unused))
+    named_label = [i for i in map(table.find, columns.LABEL_NAMES) if i in used]
+    if named_label:
+        name, last = table.names[named_label[0]], table.names[label_column]
+        cause = f"{name!r} would be a feature and {last!r} the label; give --label or --ignore"
+        raise InputError(f"{cause} {name}", path)
+
+    x = finite(np.column_stack([table.numbers(i) for i in used]))
+    features = columns.feature_names(
+        x, [table.names[i] for i in used] if table.has_header else None
+    )
+    if repeated := [name for name, count in Counter(features).items() if count > 1]:
+        raise InputError(f"more than one column is named {repeated[0]!r}", path)
+
+    if (labels < 0).any():
+        logger.info("Left out %d rows that have no label", np.count_nonzero(labels < 0))
+    return Dataset(
+        x=x,
+        labels=labels,
+        features=features,
+        classes=classes,
+        negatives=negatives,
+        groups=None if group_column is None else _read_groups(table, group_column),
+        names=_row_names(table, [i for i in (*unused[:1], group_column) if i is not None]),
+        path=path,
+        layout={
+            "has_header": table.has_header,
+            "columns": len(table.names),
+            "label_column": label_column,
+            "feature_columns": used,
+        },
+    ).rows(labels >= 0)
+
+
+def _column(table: Table, name: str) -> int:
+    by_number = table.find(name) is None and name.isdecimal() and int(name) > 0
+    return table.index(int(name) - 1 if by_number else name)
+
+
+def label_key(label: str) -> str:
+    """1 and 1.0 are one class, as are "Non-pulsar" and "non_pulsar"."""
+    if is_number(label):
+        return f"{float(label.replace(',', '.').replace('−', '-')) + 0.0:.12g}"
+    return name_key(label)
+
+
+def source_labels(counts: dict[str, int]) -> set[str]:
+    """Which label keys mean a source: by their wording or, failing that, all but the commonest."""
+    sources = {key for key in counts if not _NOT_SOURCE.fullmatch(key)}
+    if len(sources) == len(counts):
+        sources = set(filter(_SOURCE.fullmatch, counts))
+    if len(sources) in (0, len(counts)):
+        sources = set(counts) - {max(sorted(counts), key=counts.__getitem__)}
+    return sources
+
+
+def _read_labels(
+    table: Table, column: int, positive: Sequence[str]
+) -> tuple[np.ndarray, tuple[str, ...], int]:
+    """Each row's class (-1 if blank), the classes with sources last, and how many are not."""
+    cells = table.text(column)
+    key_of = {cell: label_key(cell) for cell in dict.fromkeys(cells) if cell}
+    counts = Counter(key_of[cell] for cell in cells if cell)
+    name = table.names[column]
+    fractions = any(is_number(key) and "." in key for key in counts)
+    if not 2 <= len(counts) <= MOST_CLASSES or fractions:
+        cause = f"column {name!r} has {len(counts)} different values, so it cannot be the label"
+        wanted = f"2 to {MOST_CLASSES} classes, as words or whole numbers"
+        raise InputError(f"{cause} ({wanted}); name the column with --label", table.path)
+    spelling = {key: key if is_number(key) else cell for cell, key in reversed(key_of.items())}
+
+    if positive:
+        sources = set(map(label_key, positive))
+        if not sources < set(counts):
+            known = ", ".join(sorted(spelling.values()))
+            raise InputError(f"--positive must name some, not all, of: {known}", table.path)
+    else:
+        sources = source_labels(counts)
+    keys = sorted(counts, key=lambda key: (key in sources, key))
+    negatives = len(keys) - len(sources)
+    tally = [f"{spelling[key]} ({counts[key]:,} rows)" for key in keys]
+    logger.info(
+        "Label %r: sources are %s; not %s",
+        name,
+        ", ".join(tally[negatives:]),
+        ", ".join(tally[:negatives]),
+    )
+    index = {cell: keys.index(key) for cell, key in key_of.items()} | {"": -1}
+    return np.array([index[cell] for cell in cells]), tuple(spelling[k] for k in keys), negatives
+
+
+def _read_groups(table: Table, column: int) -> np.ndarray:
+    first_row: dict[str, int] = {}
+    cells = enumerate(table.text(column))
+    return np.array(
+        [first_row.setdefault(cell.casefold(), row) if cell else row for row, cell in cells]
+    )
+
+
+def _row_names(table: Table, identifiers: list[int]) -> np.ndarray:
+    places = (f"row {row + 1}" for row in range(len(table)))
+    words = zip(places, *(table.text(i) for i in identifiers), strict=True)
+    return np.array([", ".join(filter(None, parts)) for parts in words], object)
