@@ -1,6 +1,7 @@
 """What a search finds: sources, the data behind them, and one beam's whole result."""
 
 from dataclasses import dataclass, field
+from enum import IntFlag
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,23 @@ from unsweep.observation import Header
 
 # One row per boxcar detection, or per pulse once they are clustered. Times are pulse centres.
 EVENT_DTYPE = np.dtype([("time_s", "f8"), ("dm", "f4"), ("snr", "f4"), ("width_s", "f4")])
+# One row per periodic detection in one series. `searches` holds Search flags.
+PEAK_DTYPE = np.dtype(
+    [("period_s", "f8")]
+    + [(name, "f4") for name in ("dm", "accel_m_s2", "snr", "width_s")]
+    + [("searches", "u1")],
+    align=True,
+)
+
+
+class Search(IntFlag):
+    FFT = 1
+    FFA = 2
+    PULSE = 4
+
+    def label(self) -> str:
+        """Such as "fft+pulse"."""
+        return "+".join(str(member.name).lower() for member in self)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -19,6 +37,7 @@ class Fold:
     dm: float
     accel_m_s2: float = 0.0
     duration_s: float
+    peak_phase: float = 0.0  # the pulse's `spin_phase`, in turns
     profile: np.ndarray  # (bins,); the images below sum to it, up to scale and offset
     time_phase: np.ndarray | None = None  # (sub-integrations, bins), earliest first
     freq_phase: np.ndarray | None = None  # (sub-bands, bins), highest frequency first
@@ -37,6 +56,35 @@ class Cutout:
     subband_mhz: np.ndarray
     dm_time: np.ndarray | None = None  # (DM trials, time); None for a dedispersed series
     dm_trials: np.ndarray | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Measurement:
+    """What the data say of one fold or one pulse, before it is judged."""
+
+    snr: float
+    dm: float
+    width_s: float
+    time_s: float = np.nan  # of a single pulse
+    undispersed_snr: float | None = None  # at DM 0; None where there are no channels to tell
+    # The shares of the S/N that are left without a few dominant sub-bands, or sub-integrations.
+    band_share: float = 1.0
+    time_share: float = 1.0
+    fold: Fold | None = None
+    cutout: Cutout | None = None
+
+    @property
+    def period_s(self) -> float:
+        return self.fold.period_s if self.fold else np.nan
+
+    @property
+    def accel_m_s2(self) -> float:
+        return self.fold.accel_m_s2 if self.fold else 0.0
+
+    @property
+    def steady_snr(self) -> float:
+        """The S/N that neither a few channels nor a moment of interference can have made."""
+        return self.snr * self.band_share * self.time_share
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -63,6 +111,7 @@ class Candidate:
     npulses: int = 0  # single pulses detected
     searches: str = ""  # those that saw it, such as "fft+pulse"
     notes: str = ""  # why the score was lowered, or why the candidate was rejected
+    prepfold: str = ""  # the PRESTO command that makes the same fold
 
     fold: Fold | None = None
     cutout: Cutout | None = None

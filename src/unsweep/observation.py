@@ -1,9 +1,11 @@
 """An observation: what is known about it, and its samples on demand."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+from unsweep.physics import Values, channel_smearing_s, dispersion_delay_s
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,6 +56,19 @@ class Header:
     def bandwidth_mhz(self) -> float:
         return self.top_mhz - self.bottom_mhz + self.channel_width_mhz
 
+    @property
+    def sweep_s_per_dm(self) -> float:
+        """The delay across the band for each unit of DM; 0 for a single channel."""
+        return dispersion_delay_s(1.0, self.bottom_mhz, self.top_mhz) if self.nchans > 1 else 0.0
+
+    def observed_width_s(self, dm: Values, intrinsic_s: Values = 0.0) -> Values:
+        """How wide a pulse appears after sampling and the smearing within a channel."""
+        smearing_s = 0 * dm
+        if self.nchans > 1:
+            offset = dm - self.coherent_dm
+            smearing_s = channel_smearing_s(offset, self.centre_mhz, self.channel_width_mhz)
+        return np.sqrt(intrinsic_s**2 + self.tsamp_s**2 + smearing_s**2)
+
     def mjd(self, time_s: float = 0.0) -> float:
         """The MJD at `time_s` from the start."""
         return self.start_mjd_day + (self.start_mjd_s + time_s) / 86400
@@ -92,3 +107,21 @@ class ArrayObservation(Observation):
 
     def _fill(self, start: int, block: np.ndarray) -> None:
         block[:] = self._samples[start : start + len(block)]
+
+
+class Section(Observation):
+    """The samples from `start` to `stop` of another observation."""
+
+    def __init__(self, whole: Observation, start: int, stop: int) -> None:
+        self._whole, self._start, self.dtype = whole, start, whole.dtype
+        self.start_s = start * whole.header.tsamp_s
+        gaps = [(max(a, start) - start, min(b, stop) - start) for a, b in whole.header.gaps]
+        self.header = replace(
+            whole.header,
+            nsamples=stop - start,
+            start_mjd_s=whole.header.start_mjd_s + self.start_s,
+            gaps=tuple((a, b) for a, b in gaps if a < b),
+        )
+
+    def _fill(self, start: int, block: np.ndarray) -> None:
+        self._whole.read(self._start + start, len(block), block)

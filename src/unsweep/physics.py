@@ -26,3 +26,8 @@ def spin_phase(time_s: Values, period_s: Values, accel_m_s2: Values, duration_s:
     """Turns since mid-observation, where `period_s` holds. Positive acceleration lengthens it."""
     offset_s = time_s - duration_s / 2
     return offset_s * (1 - accel_m_s2 * offset_s / (2 * SPEED_OF_LIGHT_M_S)) / period_s
+
+
+def gaussian_harmonics(harmonics: Values, duty_cycle: Values) -> Values:
+    """The Fourier amplitudes of a train of Gaussian pulses whose FWHM is `duty_cycle` of a turn."""
+    return np.exp(-2 * (np.pi * harmonics * duty_cycle / FWHM_PER_SIGMA) ** 2)

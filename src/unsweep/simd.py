@@ -1,0 +1,182 @@
+"""Explicit vectors for kernels whose loops are too short or irregular to vectorise by themselves.
+
+A vector is 64 bytes of one type. LLVM maps it to whatever registers the processor has. Indices
+are flat offsets into C-ordered arrays, and nothing is checked unless NUMBA_BOUNDSCHECK is set.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, config
+from numba.extending import intrinsic, models, overload, register_model
+
+FLOAT_LANES = 16
+SHORT_LANES = 32
+
+
+def aligned_zeros(size: int, dtype: type = np.float32) -> np.ndarray:
+    """A flat array that starts on a cache line, so that whole-vector stores never straddle two."""
+    raw = np.zeros(size * np.dtype(dtype).itemsize + 64, np.uint8)
+    skip = -raw.ctypes.data % 64
+    return raw[skip : skip + len(raw) - 64].view(dtype)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        self.lanes = 512 // dtype.bitwidth
+        self.is_float = isinstance(dtype, types.Float)
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _pointer(context: Any, builder: Any, signature: Any, args: Any, lanes: int) -> Any:
+    """Point at `lanes` elements of the array in args[0], from the index in args[1]."""
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    index = context.cast(builder, args[1], signature.args[1], types.intp)
+    if config.BOUNDSCHECK:
+        for end in (index, builder.add(index, index.type(lanes - 1))):
+            cgutils.do_boundscheck(context, builder, end, array.nitems)
+    element = context.get_value_type(signature.args[0].dtype)
+    address = builder.gep(array.data, [index])
+    return builder.bitcast(address, ir.VectorType(element, lanes).as_pointer())
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
+    return builder.shuffle_vector(first, second, mask)
+
+
+def _broadcast(context: Any, builder: Any, value: Any, value_type: Any, vector: Vector) -> Any:
+    if isinstance(value_type, Vector):
+        return value
+    empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
+    scalar = context.cast(builder, value, value_type, vector.dtype)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return _shuffle(builder, first, empty, [0] * vector.lanes)
+
+
+@intrinsic
+def load(_typing: Any, array: Any, index: Any) -> Any:
+    """The vector at `index`. Bytes are widened to int16, the type in which they are summed."""
+    widen = array.dtype == types.int8
+    vector = Vector(types.int16 if widen else array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = builder.load(_pointer(context, builder, signature, args, vector.lanes), align=1)
+        return builder.sext(value, context.get_value_type(vector)) if widen else value
+
+    return vector(array, index), generate
+
+
+@intrinsic
+def store(_typing: Any, array: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _pointer(context, builder, signature, args, value.lanes), align=1)
+
+    return (types.void(array, index, value), generate) if array.dtype == value.dtype else None
+
+
+@intrinsic
+def filled(_typing: Any, value: Any) -> Any:
+    """A vector with `value`, a float32 or an int16, in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _broadcast(context, builder, args[0], value, signature.return_type)
+
+    return Vector(value)(value), generate
+
+
+def _lanewise(combine: Callable[[Any, Vector, Any, Any], Any]) -> Any:
+    """An operation on a vector and either another vector or a number."""
+
+    @intrinsic
+    def operation(_typing: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            other = _broadcast(context, builder, args[1], right, left)
+            return combine(builder, left, args[0], other)
+
+        return left(left, right), generate
+
+    return operation
+
+
+def _choose(comparison: str) -> Callable[[Any, Vector, Any, Any], Any]:
+    def combine(builder: Any, vector: Vector, left: Any, right: Any) -> Any:
+        compare = builder.fcmp_ordered if vector.is_float else builder.icmp_signed
+        return builder.select(compare(comparison, left, right), left, right)
+
+    return combine
+
+
+def _define(symbol: Callable[..., Any], instruction: str) -> None:
+    def combine(builder: Any, vector: Vector, left: Any, right: Any) -> Any:
+        return getattr(builder, "f" * vector.is_float + instruction)(left, right)
+
+    operation = _lanewise(combine)
+
+    @overload(symbol)
+    def _overload(left: Any, right: Any) -> Any:  # noqa: ARG001
+        def implementation(left: Any, right: Any) -> Any:
+            return operation(left, right)
+
+        return implementation if isinstance(left, Vector) else None
+
+
+_define(operator.add, "add")
+_define(operator.sub, "sub")
+_define(operator.mul, "mul")
+_define(operator.rshift, "ashr")
+maximum = _lanewise(_choose(">"))
+minimum = _lanewise(_choose("<"))
+
+
+@intrinsic
+def largest(_typing: Any, vector: Any) -> Any:
+    """The largest lane."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        value, half = args[0], vector.lanes // 2
+        while half:
+            low = _shuffle(builder, value, value, list(range(half)))
+            high = _shuffle(builder, value, value, list(range(half, 2 * half)))
+            value, half = _choose(">")(builder, vector, low, high), half // 2
+        return builder.extract_element(value, ir.IntType(32)(0))
+
+    return vector.dtype(vector), generate
+
+
+@intrinsic(prefer_literal=True)
+def odd_fractions(_typing: Any, array: Any, block: Any, half: Any, denominator: Any) -> Any:
+    """Sum array[round(i * k / denominator)] over odd k below the denominator, a literal up to 32.
+
+    The lanes are i = 32 * block + 16 * half + (0 to 15), where `half` is a literal 0 or 1. Each
+    term is then one load and one fixed shuffle, in place of sixteen scattered reads.
+    """
+    if not all(isinstance(value, types.IntegerLiteral) for value in (half, denominator)):
+        return None
+    first, parts = 16 * half.literal_value, denominator.literal_value
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total = None
+        for k in range(1, parts, 2):
+            lanes = [(i * k + parts // 2) // parts for i in range(first, first + 16)]
+            index = builder.mul(args[1], args[1].type(32 * k // parts))
+            index = builder.add(index, index.type(lanes[0]))
+            pointer = _pointer(context, builder, signature, (args[0], index), 16)
+            value = builder.load(pointer, align=1)
+            term = _shuffle(builder, value, value, [lane - lanes[0] for lane in lanes])
+            total = term if total is None else builder.fadd(total, term)
+        return total
+
+    return Vector(array.dtype)(array, types.intp, half, denominator), generate

@@ -1,0 +1,174 @@
+"""Fourier spectra of long series, and the level of their noise."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import fft
+
+from unsweep.compiled import kernel
+
+# SciPy vectorises across transforms, so a long one is faster as two passes of many short ones.
+_ROWS = 64
+_SHORTEST_SPLIT = 1 << 14
+# Powers above this many times the level are signals, and count only as that much.
+_CLIP = 3.0
+_CLIPPED_MEAN = 1 - float(np.exp(-_CLIP))
+
+
+def fast_length(nsamples: int) -> int:
+    """The length, a few percent more at most, to which a series is padded with zeros."""
+    unit = 2 * _ROWS if nsamples >= _SHORTEST_SPLIT else 2
+    return unit * fft.next_fast_len(-(-nsamples // unit), real=True)
+
+
+class RealFft:
+    """The orthonormal transform of float32 series of one `fast_length`. Threads may share it."""
+
+    def __init__(self, length: int) -> None:
+        self.length = length
+        self.nbins = length // 2 + 1
+        self._twiddles = None
+        if length >= _SHORTEST_SPLIT:
+            step = np.exp(-2j * np.pi / length * np.arange(length // _ROWS))
+            self._twiddles = np.ones((_ROWS // 2 + 1, len(step)), np.complex64)
+            row = step.copy()
+            for target in self._twiddles[1:]:
+                target[:] = row
+                row *= step
+
+    def __call__(self, series: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """Return the `nbins` amplitudes, in the start of `out` if given."""
+        spectrum = np.empty(self.nbins, np.complex64) if out is None else out[: self.nbins]
+        if len(series) < self.length:
+            series = np.pad(series, (0, self.length - len(series)))
+        if self._twiddles is None:
+            spectrum[:] = fft.rfft(series, norm="ortho")
+        else:
+            grid = fft.rfft(series.reshape(_ROWS, -1), axis=0, norm="ortho")
+            grid *= self._twiddles
+            _unscramble(fft.fft(grid, axis=1, norm="ortho", overwrite_x=True), spectrum)
+        return spectrum
+
+
+@kernel
+def _unscramble(grid: np.ndarray, spectrum: np.ndarray) -> None:
+    """Bin `row + 64 * column` is grid[row, column]; the missing rows mirror the others."""
+    columns = grid.shape[1]
+    for first in range(0, columns // 2, 16):
+        stop = min(first + 16, columns // 2)
+        for row in range(_ROWS // 2 + 1):
+            for column in range(first, stop):
+                spectrum[np.uint64(row + _ROWS * column)] = grid[row, np.uint64(column)]
+        for row in range(_ROWS // 2 + 1, _ROWS):
+            for column in range(first, stop):
+                mirrored = grid[_ROWS - row, np.uint64(columns - 1 - column)]
+                spectrum[np.uint64(row + _ROWS * column)] = mirrored.conjugate()
+    spectrum[-1] = grid[0, columns // 2]
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseLevel:
+    """The mean power of the noise: `white`, except where the spectrum shows otherwise."""
+
+    bins: np.ndarray  # from 0 to one past the last
+    powers: np.ndarray
+    white: float
+
+    def relative(self, bins: np.ndarray) -> np.ndarray:
+        """The noise power at `bins` over the white level."""
+        return np.interp(bins, self.bins, self.powers**-0.5) ** -2 / self.white
+
+    def gains(self, bins: np.ndarray) -> np.ndarray:
+        """What whitening leaves of a signal at `bins`.
+
+        An excess of noise buries the signal. A lack of it means that a filter took both.
+        """
+        relative = self.relative(bins)
+        return np.sqrt(np.minimum(relative, 1 / relative))
+
+
+def noise_level(spectrum: np.ndarray) -> NoiseLevel:
+    """Measure the noise in blocks that are narrow at low frequencies, where red noise is steep."""
+    edges, sizes, centres = _blocks(len(spectrum))
+    powers = np.empty(len(sizes))
+    _clipped_means(spectrum.view(np.float32), edges, powers)
+    # The upper spectrum is the whitest; pooling it evenly makes the level precise.
+    upper = np.sort(powers[edges[1:] > len(spectrum) // 8])
+    white = max(float(upper[len(upper) // 4 : len(upper) - len(upper) // 4].mean()), 1e-20)
+
+    # Averaging logarithms of neighbours steadies the estimate and preserves a power law.
+    logs = np.log(np.maximum(powers / white, 0.05)) + 0.6 / sizes
+    logs[1:-1] = (logs[:-2] + 2 * logs[1:-1] + logs[2:]) / 4
+    # Dividing by a noisy estimate adds false peaks, so a departure must be significant to count.
+    logs *= np.clip(np.abs(logs) * (2 * sizes) ** 0.5 - 1.5, 0, 1)
+    powers = white * np.exp(np.concatenate([logs[:1], logs, logs[-1:]]))
+    if len(logs) > 2:
+        powers[0] *= max(1.0, powers[1] / powers[2]) ** 2
+    return NoiseLevel(centres, powers, white)
+
+
+@cache
+def _blocks(nbins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    starts = [1]
+    while (stop := starts[-1] + min(max(starts[-1] // 4, 6), 512)) < nbins - 5:
+        starts.append(stop)
+    edges = np.array([*starts, nbins])
+    sizes = np.diff(edges)
+    centres = np.array([0, *(edges[:-1] + sizes // 2), nbins])
+    return edges, sizes, centres
+
+
+@kernel
+def _clipped_means(parts: np.ndarray, edges: np.ndarray, out: np.ndarray) -> None:
+    level = 1.0
+    for block in range(len(out) - 1, -1, -1):
+        pairs = parts[2 * edges[block] : 2 * edges[block + 1]]
+        count = len(pairs) // 2
+        for _ in range(60):
+            ceiling, total = np.float32(_CLIP * level), np.float32(0)
+            for i in range(count):
+                real, imaginary = pairs[np.uint64(2 * i)], pairs[np.uint64(2 * i + 1)]
+                total += min(real * real + imaginary * imaginary, ceiling)
+            previous, level = level, max(total / (count * _CLIPPED_MEAN), 1e-20)
+            if abs(level - previous) < 0.05 * level:
+                break
+        out[block] = level
+
+
+def whiten(spectrum: np.ndarray, level: NoiseLevel, gains: np.ndarray) -> None:
+    """Bring the noise to unit power, in place. `gains` gets every bin's `level.gains`."""
+    relative = (level.white / level.powers) ** 0.5
+    _scale(spectrum.view(np.float32), level.bins, relative, level.white**-0.5, gains)
+    spectrum[0] = gains[0] = 0
+
+
+@kernel
+def _scale(
+    parts: np.ndarray, knots: np.ndarray, values: np.ndarray, scale: float, gains: np.ndarray
+) -> None:
+    overall = np.float32(scale)
+    for knot in range(len(knots) - 1):
+        first, stop = knots[knot], knots[knot + 1]
+        value = np.float32(values[knot])
+        slope = np.float32((values[knot + 1] - values[knot]) / (stop - first))
+        pairs, out = parts[2 * first : 2 * stop], gains[first:stop]
+        for i in range(stop - first):
+            gain = value + slope * np.float32(np.int32(i))
+            out[i] = min(gain, np.float32(1) / gain)
+            pairs[np.uint64(2 * i)] *= gain * overall
+            pairs[np.uint64(2 * i + 1)] *= gain * overall
+
+
+def bins_within(bands_hz: np.ndarray, span_s: float, nbins: int) -> np.ndarray:
+    """The bins of a transform of `span_s` that touch any (centre, full width) band."""
+    centres, widths = bands_hz.T * span_s
+    firsts = np.clip(np.rint(centres - widths / 2), 0, nbins).astype(int)
+    stops = np.clip(np.rint(centres + widths / 2) + 1, 0, nbins).astype(int)
+    ranges = [np.arange(first, stop) for first, stop in zip(firsts, stops, strict=True)]
+    return np.concatenate([np.empty(0, int), *ranges])
+
+
+def low_passed(spectrum: np.ndarray, length: int) -> np.ndarray:
+    """The series with the spectrum's lowest frequencies, resampled to an even `length`."""
+    return fft.irfft(spectrum[: length // 2 + 1], length, norm="ortho")
