@@ -1,0 +1,147 @@
+"""Cleaned channels at several time resolutions, and dedispersion from them."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from unsweep.dedispersion import kernels, tree
+from unsweep.dedispersion.base import Dedisperser, Trial
+from unsweep.dedispersion.plan import Plan
+from unsweep.dedispersion.storage import MemoryRows, Rows, ScratchRows, read_length
+from unsweep.observation import Header
+from unsweep.physics import dispersion_delay_s
+from unsweep.progress import track
+from unsweep.simd import aligned_zeros
+from unsweep.threads import SERIAL, PerThread, Workers
+
+LEVELS = (1, 4, 16, 64)
+# More saturated bytes than this could overflow a 16-bit sum.
+_MOST_SUMMED = 256
+
+
+def level_bytes(header: Header) -> list[int]:
+    """The size of each of the LEVELS."""
+    return [Rows(header.nchans, header.nsamples // level).nbytes for level in LEVELS]
+
+
+class Cube(Dedisperser):
+    """Channels as bytes with `counts_per_sigma` of noise; only `channels` hold any data.
+
+    Levels that do not fit in `memory_bytes` go to scratch disk, the largest first.
+    """
+
+    def __init__(
+        self,
+        header: Header,
+        channels: np.ndarray,
+        counts_per_sigma: float,
+        *,
+        memory_bytes: float = np.inf,
+        batch_bytes: int = 128 << 20,
+        scratch: Path | None = None,
+    ) -> None:
+        self.header = header
+        self._channels = channels
+        self._noise = counts_per_sigma * len(channels) ** 0.5
+        self._batch_bytes = batch_bytes
+        freqs_mhz = header.freqs_mhz[channels]
+        self._delays = dispersion_delay_s(1.0, freqs_mhz, header.top_mhz) / header.tsamp_s
+        self._levels: dict[int, Rows] = {}
+        for level, size in reversed(list(zip(LEVELS, level_bytes(header), strict=True))):
+            memory_bytes -= size
+            shape = header.nchans, header.nsamples // level
+            self._levels[level] = (
+                MemoryRows(*shape) if memory_bytes >= 0 else ScratchRows(*shape, scratch)
+            )
+        self._read_length = read_length(header.nchans)
+        self._tree = tree.Tree(channels, self._delays, counts_per_sigma, self._read_length)
+        most_groups = max(128, 2 * len(channels) // _MOST_SUMMED)
+        self._sums = PerThread(lambda: aligned_zeros(most_groups * self._read_length, np.int16))
+
+    def fill(self, clean: Callable[[int, np.ndarray], None], workers: Workers = SERIAL) -> None:
+        """Store the whole observation; `clean(start, block)` fills a (channel, time) block."""
+        length = min(self._read_length, -(-self.header.nsamples // 1024) * 1024)
+        blocks = PerThread(
+            lambda: [np.empty((self.header.nchans, length // level), np.int8) for level in LEVELS]
+        )
+
+        def store(start: int) -> None:
+            pyramid = blocks.get()
+            clean(start, pyramid[0])
+            for finer, coarser in zip(pyramid, pyramid[1:], strict=False):
+                kernels.quarter(finer, coarser)
+            for level, block in zip(LEVELS, pyramid, strict=True):
+                rows = self._levels[level]
+                rows.write(start // level, block[:, : rows.nsamples - start // level])
+
+        starts = range(0, self.header.nsamples, length)
+        for _ in track(workers.map(store, starts), "Cleaning", len(starts)):
+            pass
+
+    def batches(self, plan: Plan, workers: Workers = SERIAL) -> Iterator[list[Trial]]:
+        buffer = np.empty(0, np.int16)
+        for segment in plan.segments():
+            decimation = int(plan.decimations[segment.start])
+            level = _level_for(decimation)
+            rows = self._levels[level]
+            stride = (-(-rows.nsamples // kernels.STRIP) + 1) * kernels.STRIP + 32
+            most = max(1, self._batch_bytes // (2 * stride))
+            widths = plan.widths_s[segment] / self.header.tsamp_s
+            for batch in self._tree.group(plan.dms[segment], widths, level, most):
+                indices = range(segment.start + batch.start, segment.start + batch.stop)
+                if len(buffer) < len(indices) * stride:
+                    del buffer
+                    buffer = aligned_zeros(min(most, tree.MOST_TRIALS) * stride, np.int16)
+                self._tree.dedisperse(rows, plan.dms[indices] / level, buffer, stride, workers)
+                nsamples = self.header.nsamples // decimation
+                yield [
+                    Trial(
+                        index=index,
+                        dm=float(plan.dms[index]),
+                        tsamp_s=self.header.tsamp_s * decimation,
+                        nsamples=nsamples,
+                        ncomplete=nsamples - int(plan.dms[index] * self._delays[-1] / decimation),
+                        sums=buffer[row * stride : (row + 1) * stride],
+                        pooling=decimation // level,
+                        noise=self._tree.noise,
+                        offset=self._tree.offset,
+                    )
+                    for row, index in enumerate(indices)
+                ]
+
+    def _subband_edges(self, nsubbands: int) -> np.ndarray:
+        return np.arange(nsubbands + 1) * len(self._channels) // nsubbands
+
+    def subband_layout(self, most: int) -> tuple[np.ndarray, np.ndarray]:
+        edges = self._subband_edges(min(most, len(self._channels)))
+        inverse_squares = self.header.freqs_mhz[self._channels] ** -2.0
+        counts = np.diff(edges)
+        freqs_mhz = (np.add.reduceat(inverse_squares, edges[:-1]) / counts) ** -0.5
+        return freqs_mhz, counts / edges[-1]
+
+    def subbands(self, dm: float, decimation: int, start: int, out: np.ndarray) -> None:
+        nsubbands, count = out.shape
+        level = _level_for(decimation)
+        pooling = decimation // level
+        parts = -(-len(self._channels) // (nsubbands * _MOST_SUMMED))
+        edges = self._subband_edges(nsubbands * parts)
+        delays = np.rint(dm * self._delays / level).astype(np.int64)
+        scale = 1 / (self._noise * pooling**0.5)
+        sums, stride = self._sums.get(), self._read_length
+        step = max(1, stride // pooling)
+        for first in range(0, count, step):
+            piece = out[:, first : first + step]
+            length = -(-piece.shape[1] * pooling // kernels.STRIP) * kernels.STRIP
+            starts = delays + (start + first) * pooling
+            source, offsets = self._levels[level].locate(self._channels, starts, length)
+            kernels.sum_rows(source, offsets, edges, length, length, sums, stride)
+            kernels.pool_rows(sums, stride, parts, pooling, scale, out, first, piece.shape[1])
+
+    def close(self) -> None:
+        for rows in self._levels.values():
+            rows.close()
+
+
+def _level_for(decimation: int) -> int:
+    return max(level for level in LEVELS if decimation % level == 0)

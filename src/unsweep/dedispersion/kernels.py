@@ -1,0 +1,112 @@
+"""Sums of shifted integer rows, which is all that dedispersion is."""
+
+import numpy as np
+
+from unsweep.compiled import kernel
+from unsweep.simd import filled, load, maximum, minimum, store
+
+# Rows are summed this many samples at a time, so they must be readable, and the output
+# writable, up to the next multiple.
+STRIP = 128
+
+
+@kernel
+def sum_rows(
+    source: np.ndarray,
+    offsets: np.ndarray,
+    edges: np.ndarray,
+    count: int,
+    tile: int,
+    out: np.ndarray,
+    out_stride: int,
+) -> None:
+    """Row g of `out` = the sum of source[o : o + count] for o in offsets[edges[g] : edges[g + 1]].
+
+    All groups finish one `tile` of samples before the next, which keeps shared rows in cache.
+    """
+    zero = filled(np.int16(0))
+    for first in range(0, count, tile):
+        for group in range(len(edges) - 1):
+            for time in range(first, min(first + tile, count), STRIP):
+                a = b = c = d = zero
+                for row in range(edges[group], edges[group + 1]):
+                    at = offsets[np.uint64(row)] + time
+                    a = a + load(source, at)
+                    b = b + load(source, at + 32)
+                    c = c + load(source, at + 64)
+                    d = d + load(source, at + 96)
+                at = group * out_stride + time
+                store(out, at, a)
+                store(out, at + 32, b)
+                store(out, at + 64, c)
+                store(out, at + 96, d)
+
+
+@kernel
+def join_halves(
+    rows: np.ndarray, nsubbands: int, stride: int, count: int, shift: int, limit: int
+) -> None:
+    """Turn each pair of rows (p, q) into p[t] + q[t] and p[t] + q[t + 1], scaled and clipped."""
+    rounding = (1 << shift) >> 1
+    for subband in range(nsubbands):
+        for at in range(2 * subband * stride, 2 * subband * stride + count, 32):
+            early = load(rows, at) + rounding
+            whole = (early + load(rows, at + stride)) >> shift
+            half = (early + load(rows, at + stride + 1)) >> shift
+            store(rows, at, minimum(maximum(whole, -limit), limit))
+            store(rows, at + stride, minimum(maximum(half, -limit), limit))
+
+
+@kernel
+def pool(sums: np.ndarray, factor: int, scale: float, offset: float, out: np.ndarray) -> None:
+    """out = (the sum of every `factor` samples - offset) * scale."""
+    gain, level = np.float32(scale), np.float32(offset)
+    if factor == 1:
+        for i in range(len(out)):
+            out[i] = (np.float32(sums[i]) - level) * gain
+    elif factor == 2:
+        for i in range(len(out)):
+            pair = np.float32(sums[np.uint64(2 * i)]) + np.float32(sums[np.uint64(2 * i + 1)])
+            out[i] = (pair - level) * gain
+    else:
+        for i in range(len(out)):
+            total = np.float32(0)
+            for j in range(factor):
+                total += np.float32(sums[np.uint64(i * factor + j)])
+            out[i] = (total - level) * gain
+
+
+@kernel
+def pool_rows(
+    sums: np.ndarray,
+    stride: int,
+    parts: int,
+    factor: int,
+    scale: float,
+    out: np.ndarray,
+    first: int,
+    count: int,
+) -> None:
+    """Pool every `parts` rows of `sums` into `count` columns of a row of `out`."""
+    extra = np.empty(count, np.float32)
+    for row in range(len(out)):
+        target = out[row][first : first + count]
+        pool(sums[row * parts * stride :], factor, scale, 0.0, target)
+        for part in range(1, parts):
+            pool(sums[(row * parts + part) * stride :], factor, scale, 0.0, extra)
+            for i in range(count):
+                target[i] += extra[i]
+
+
+@kernel
+def quarter(block: np.ndarray, out: np.ndarray) -> None:
+    """Sum fours of samples and halve them, which keeps the noise at the same number of counts."""
+    for channel in range(out.shape[0]):
+        words, coarse = block[channel].view(np.int32), out[channel]
+        for i in range(len(coarse)):
+            word = words[i]
+            total = np.int32(np.int8(word)) + np.int32(np.int8(word >> 8))
+            total = np.int32(total + np.int32(np.int8(word >> 16)) + np.int32(word >> 24))
+            # Ties go to the even count, as rounding them all one way would shift the mean.
+            halved = np.int32((total + ((total >> 1) & 1)) >> 1)
+            coarse[i] = min(max(halved, np.int32(-127)), np.int32(127))
