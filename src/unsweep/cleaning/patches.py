@@ -1,0 +1,63 @@
+"""Finding time-frequency patches of interference without taking bright pulses for them."""
+
+import numpy as np
+
+_PERSISTENT_SIGMA = 2.6
+_BLIP_SIGMA = 6.5
+# (tiles in a cell, the share of channels beyond which a wide pulse is the likelier cause).
+# Nothing dispersed stays in one channel for three of the longest cells.
+_TIME_SCALES = ((1, 0.35), (4, 0.35), (16, 1.0))
+_BLIP_SHARE = 1 / 16
+
+
+def find_patches(deviations: np.ndarray, *, raised_only: bool = False) -> np.ndarray:
+    """Flag the patches in a (tile, channel) plane of unit noise.
+
+    A pulse passes through each channel quickly and visits most of them. A patch stays, for three
+    cells in a row, or is confined to a few channels.
+    """
+    ntiles, nchans = deviations.shape
+    flagged = np.zeros(deviations.shape, bool)
+    remaining = deviations.copy()
+
+    def flag(cells: np.ndarray, tiles: int, channels: int, most: float) -> None:
+        if not 0 < cells.any(axis=0).mean() <= most:
+            return
+        grown = cells.copy()  # The ends of a patch fall within cells too faint to be seen.
+        grown[1:] |= cells[:-1]
+        grown[:-1] |= cells[1:]
+        rows = np.minimum(np.arange(ntiles) // tiles, len(cells) - 1)
+        columns = np.minimum(np.arange(nchans) // channels, cells.shape[1] - 1)
+        flagged[grown.take(rows, 0).take(columns, 1)] = True
+        remaining[flagged] = 0
+
+    channel_scales = [size for size in (1, 4, 16, 64) if size == 1 or size <= nchans // 16]
+    for tiles, most in _TIME_SCALES:
+        for channels in channel_scales if ntiles >= 6 * tiles else ():
+            cells = _pooled(remaining, tiles, channels)
+            found = _persistent(cells > _PERSISTENT_SIGMA)
+            if not raised_only:
+                found |= _persistent(cells < -_PERSISTENT_SIGMA)
+            flag(found, tiles, channels, most)
+    for channels in channel_scales:
+        flag(np.abs(_pooled(remaining, 1, channels)) > _BLIP_SIGMA, 1, channels, _BLIP_SHARE)
+    return flagged
+
+
+def _pooled(plane: np.ndarray, tiles: int, channels: int) -> np.ndarray:
+    """Sum cells, keeping the noise at 1."""
+    rows, columns = len(plane) // tiles, plane.shape[1] // channels
+    if tiles > 1:
+        plane = plane[: rows * tiles].reshape(rows, tiles, -1).sum(axis=1)
+    if channels > 1:
+        cells = plane[:, : columns * channels].reshape(rows, columns, channels)
+        plane = np.einsum("ijk->ij", cells)
+    return plane * np.float32((tiles * channels) ** -0.5)
+
+
+def _persistent(beyond: np.ndarray) -> np.ndarray:
+    runs = beyond[:-2] & beyond[1:-1] & beyond[2:]
+    found = np.zeros(beyond.shape, bool)
+    for shift in range(3):
+        found[shift : shift + len(runs)] |= runs
+    return found
