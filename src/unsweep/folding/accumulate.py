@@ -1,0 +1,142 @@
+"""Folding many candidates in one pass over the data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from unsweep.compiled import kernel
+from unsweep.dedispersion import Dedisperser
+from unsweep.physics import spin_phase
+from unsweep.progress import track
+from unsweep.threads import PerThread, Workers
+
+# The band's sum is also folded over this many turns, to tell whether the period is 2 or 3 of them.
+TURNS = 6
+_MOST_SUBBANDS = 32
+_MOST_PARTS = 32
+_BLOCK = 1 << 14
+_STEP = 1 << 12
+_NOISE_SAMPLES = 1 << 17
+
+
+@dataclass(frozen=True)
+class Guess:
+    """Where to fold. The width only sets the resolution."""
+
+    period_s: float
+    dm: float
+    accel_m_s2: float = 0.0
+    width_s: float = 0.0
+
+
+class RawFold:
+    """Sums of samples by part of the observation, sub-band and phase."""
+
+    def __init__(self, data: Dedisperser, guess: Guess) -> None:
+        header = data.header
+        self.guess = guess
+        self.subband_mhz, self.subband_shares = data.subband_layout(_MOST_SUBBANDS)
+        finest_s = min(guess.width_s / 5, guess.period_s / 64)
+        self.decimation = _power_of_two_below(min(finest_s / header.tsamp_s, 1024))
+        self.tsamp_s = header.tsamp_s * self.decimation
+        self.nsamples = header.nsamples // self.decimation
+        self.duration_s = header.duration_s
+
+        wanted = min(max(4 * guess.period_s / max(guess.width_s, 1e-9), 64), 1024)
+        nbins = 2 * _power_of_two_below(min(wanted, 2 * guess.period_s / self.tsamp_s) - 0.5)
+        nparts = int(np.clip(self.duration_s / guess.period_s, 1, min(_MOST_PARTS, self.nsamples)))
+        self.cube = np.zeros((nparts, len(self.subband_mhz), max(nbins, 16)), np.float32)
+        self.turns = np.zeros((nparts, TURNS * self.cube.shape[2]), np.float32)
+        # A coarse copy of the series, whose spectrum gives the noise at each harmonic.
+        self.pooling = _power_of_two_below(2 * (self.nsamples - 1) / _NOISE_SAMPLES)
+        self.series = np.zeros(-(-self.nsamples // self.pooling), np.float32)
+
+    @property
+    def nbytes(self) -> int:
+        return self.cube.nbytes + self.turns.nbytes + self.series.nbytes
+
+    def add(self, data: Dedisperser, start: int, stop: int, buffer: np.ndarray) -> None:
+        """Fold the file's samples from `start` to `stop`."""
+        guess = self.guess
+        stop = min(stop // self.decimation, self.nsamples)
+        nsubbands = len(self.subband_mhz)
+        for first in range(start // self.decimation, stop, _STEP):
+            count = min(_STEP, stop - first)
+            block = buffer[: nsubbands * count].reshape(nsubbands, count)
+            data.subbands(guess.dm, self.decimation, first, block)
+            # Three points fix the parabola that the phase follows.
+            before, now, after = (
+                spin_phase(
+                    (first + 0.5 + step * _STEP) * self.tsamp_s,
+                    guess.period_s, guess.accel_m_s2, self.duration_s,
+                )
+                for step in (-1, 0, 1)
+            )  # fmt: skip
+            rate, bend = (after - before) / (2 * _STEP), (after + before - 2 * now) / (2 * _STEP**2)
+            _fold(
+                block, first, self.nsamples, now % TURNS, rate, bend,
+                self.cube, self.turns, self.pooling.bit_length() - 1, self.series,
+            )  # fmt: skip
+
+
+def accumulate(data: Dedisperser, folds: Sequence[RawFold], workers: Workers) -> None:
+    """Fill the folds, a stretch of the data at a time so that it is read only once."""
+    buffers = PerThread(lambda: np.empty(_MOST_SUBBANDS * _STEP, np.float32))
+
+    def add(job: tuple[RawFold, int, int]) -> None:
+        job[0].add(data, *job[1:], buffers.get())
+
+    nsamples = data.header.nsamples
+    for stop in track(range(_BLOCK, nsamples + _BLOCK, _BLOCK), "Folding"):
+        # A coarse fold waits until it has a block's worth of its own samples to add.
+        jobs = []
+        for fold in folds:
+            span = max(_BLOCK, _STEP * fold.decimation)
+            if stop % span == 0 or stop >= nsamples:
+                jobs.append((fold, (stop - 1) // span * span, stop))
+        for _ in workers.map(add, jobs):
+            pass
+
+
+def _power_of_two_below(value: float) -> int:
+    return 1 << max(0, int(value).bit_length() - 1)
+
+
+@kernel
+def _fold(
+    block: np.ndarray,
+    first: int,
+    nsamples: int,
+    phase: float,
+    rate: float,
+    bend: float,
+    cube: np.ndarray,
+    turns: np.ndarray,
+    pooling_bits: int,
+    series: np.ndarray,
+) -> None:
+    nparts, nsubbands, nbins = cube.shape
+    count = block.shape[1]
+    bins = np.empty(count, np.uint32)
+    total = np.zeros(count, np.float32)
+    for i in range(count):
+        place = (phase + i * (rate + i * bend)) / TURNS
+        nearest = np.uint32((place - np.floor(place)) * (TURNS * nbins) + 0.5)
+        bins[i] = nearest if nearest < TURNS * nbins else 0
+    mask = np.uint32(nbins - 1)
+    start = 0
+    while start < count:
+        part = (first + start) * nparts // nsamples
+        stop = min(count, -(-(part + 1) * nsamples // nparts) - first)
+        own, sums = bins[start:stop], total[start:stop]
+        for subband in range(nsubbands):
+            profile, samples = cube[part, subband], block[subband][start:stop]
+            for i in range(stop - start):
+                profile[own[i] & mask] += samples[i]
+            for i in range(stop - start):
+                sums[i] += samples[i]
+        for i in range(stop - start):
+            turns[part, own[i]] += sums[i]
+            series[np.uint64(first + start + i >> pooling_bits)] += sums[i]
+        start = stop
