@@ -1,0 +1,1 @@
+"""The stages in order: `beam.search_beam` reads as the path of the data."""

@@ -1,0 +1,147 @@
+"""The search of one beam, stage by stage."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from unsweep import sky
+from unsweep.candidates import BeamResult, Candidate
+from unsweep.cleaning import UserMask
+from unsweep.dedispersion import Plan
+from unsweep.folding import Guess, measure_folds
+from unsweep.groups import find_pulses, link_bursts
+from unsweep.observation import Header, Section
+from unsweep.pipeline.budget import Budget, share_out
+from unsweep.pipeline.coverage import describe_coverage, dm_reach_cut
+from unsweep.pipeline.detection import detect, plan_for
+from unsweep.pipeline.inspection import distinct_pulses, inspect_pulses
+from unsweep.pipeline.preparation import Source, open_source, paths_of, prepare, user_mask
+from unsweep.pipeline.sections import Findings, joined, section_bounds
+from unsweep.pipeline.timing import Timings
+from unsweep.settings import Settings
+from unsweep.sifting import claim_pulses, judge_folds, strongest_distinct, without_echoes
+from unsweep.significance import SearchSpace
+from unsweep.threads import Workers
+
+logger = logging.getLogger(__name__)
+
+# The list always has this many rows, if there are any, and besides them all above this score.
+_FEWEST_ROWS = 20
+_LOWEST_SCORE = 0.01
+
+
+def search_beam(
+    source: Source, settings: Settings, catalogue: sky.Catalogue | None = None
+) -> BeamResult:
+    """Search one observation, and return its sources, best first."""
+    observation = open_source(source, settings)
+    header = observation.header
+    user = user_mask(header, settings)
+    sections = [Section(observation, *bounds) for bounds in section_bounds(header, settings)]
+    each = sections[0].header
+    plan, budget = plan_for(each, settings), share_out(each, settings)
+    space = search_space(each, plan, settings)
+    coverage = describe_coverage(each, plan, settings, len(sections))
+    for remark in (
+        *header.problems,
+        *([f"DM {coverage['DM']}"] if dm_reach_cut(each, plan, settings) else []),
+        *([f"sections: {coverage['Sections']}"] if len(sections) > 1 else []),
+    ):
+        logger.warning("%s: %s", header.name, remark)
+
+    timings = Timings()
+    with Workers(budget.threads) as workers, threadpool_limits(1):
+        found = joined(
+            [
+                _search_section(
+                    section, replace(user, start_s=section.start_s),
+                    plan, space, settings, budget, workers, timings,
+                ).moved(section.start_s, each.duration_s, header.duration_s)
+                for section in sections
+            ]
+        )  # fmt: skip
+        with timings.stage("rank"):
+            pulsars, repeats = without_echoes(found.pulsars, space)
+            whole = replace(space, duration_s=header.duration_s)
+            bursts = link_bursts(distinct_pulses(found.bursts, whole), whole)
+            listed, unlisted = _shortlist(pulsars + bursts)
+            listed = sky.annotate(listed, header, catalogue=catalogue, site=settings.site)
+
+    paths = paths_of(source)
+    if paths:
+        listed = [
+            replace(c, prepfold=sky.prepfold_command(c, header, paths)) if c.period_s else c
+            for c in listed
+        ]
+    return BeamResult(
+        name=header.name,
+        paths=tuple(map(str, paths)),
+        header=header,
+        candidates=listed,
+        rejected=unlisted + repeats + found.rejected,
+        pulses=find_pulses(found.pulses, space.sweep_s_per_dm),
+        mask=found.mask,
+        coverage=coverage,
+        settings=settings.record(),
+        timings_s=dict(timings.seconds),
+    )
+
+
+def search_space(header: Header, plan: Plan, settings: Settings) -> SearchSpace:
+    return SearchSpace(
+        duration_s=header.duration_s,
+        sweep_s_per_dm=header.sweep_s_per_dm,
+        dm_span=float(np.ptp(plan.dms)),
+        accel_span_m_s2=2 * settings.accel_max,
+    )
+
+
+def _search_section(
+    section: Section,
+    user: UserMask,
+    plan: Plan,
+    space: SearchSpace,
+    settings: Settings,
+    budget: Budget,
+    workers: Workers,
+    timings: Timings,
+) -> Findings:
+    with timings.stage("clean"):
+        data, mask = prepare(section, user, settings, budget, workers)
+    with data:
+        peaks, pulses = detect(data, plan, space, settings, mask.birdies_hz, workers, timings)
+        with timings.stage("sift"):
+            peaks = strongest_distinct(peaks, space, settings.folds)
+        with timings.stage("fold"):
+            folds = measure_folds(
+                data,
+                [
+                    Guess(*row)
+                    for row in peaks[["period_s", "dm", "accel_m_s2", "width_s"]].tolist()
+                ],
+                accel_max_m_s2=settings.accel_max,
+                birdies_hz=mask.birdies_hz,
+                memory_bytes=budget.fold_bytes,
+                workers=workers,
+            )
+        with timings.stage("sift"):
+            pulsars, echoes = judge_folds(folds, peaks["searches"].tolist(), space)
+            pulsars, only_pulses, unclaimed = claim_pulses(pulsars, pulses, space)
+        with timings.stage("inspect"):
+            bursts = inspect_pulses(data, unclaimed, space, workers)
+    return Findings(
+        pulsars=pulsars, rejected=echoes + only_pulses, bursts=bursts, pulses=pulses, mask=mask
+    )
+
+
+def _shortlist(candidates: list[Candidate]) -> tuple[list[Candidate], list[Candidate]]:
+    """Split into those worth a row, best first, and the rest with the reason."""
+    ranked = sorted(candidates, key=lambda c: (-c.score, -(c.sigma or 0), -c.snr))
+    count = max(_FEWEST_ROWS, sum(candidate.score >= _LOWEST_SCORE for candidate in ranked))
+    rest = [
+        replace(c, notes=c.notes or "consistent with noise", fold=None, cutout=None)
+        for c in ranked[count:]
+    ]
+    return ranked[:count], rest

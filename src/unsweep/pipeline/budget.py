@@ -1,0 +1,70 @@
+"""Sharing out the memory and the threads that a search is allowed."""
+
+from dataclasses import dataclass
+
+from unsweep.errors import InputError
+from unsweep.observation import Header
+from unsweep.searches.periodic import FFA_RESOLUTION_S
+from unsweep.settings import Settings
+from unsweep.threads import available_cores
+
+MIB = 1 << 20
+PROGRAM_BYTES = 340 * MIB  # Python, its libraries and the compiler
+# Bytes for each sample of the observation, measured with some margin.
+_CLEANING = 76
+_SHARED = 10
+_FOURIER, _ACCELERATION, _BOXCARS = 20, 16, 12
+_FFA = 48  # for each sample at the FFA's resolution
+_THREAD_BYTES = 64 * MIB
+_BATCH_TRIALS = 40
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    threads: int
+    batch_bytes: int  # dedispersed series waiting to be searched
+    fold_bytes: int
+    cube_bytes: int  # cleaned channels; the rest of them go to scratch disk
+    working_bytes: int  # the most in use at once besides the program and those channels
+
+
+def longest_section(header: Header, settings: Settings) -> int:
+    """How many samples can be searched at once."""
+    free = _free_bytes(settings) - _THREAD_BYTES
+    return int(free / max(_CLEANING, _SHARED + _thread_bytes_per_sample(header, settings) + 16))
+
+
+def share_out(header: Header, settings: Settings) -> Budget:
+    """The budget for an observation no longer than `longest_section`."""
+    free = _free_bytes(settings)
+    if header.nchans * 16 * 1024 > free:
+        raise InputError(f"has too many channels for --memory {settings.memory:g}", header.name)
+    shared = _SHARED * header.nsamples
+    each = _THREAD_BYTES + int(_thread_bytes_per_sample(header, settings) * header.nsamples)
+    # Threads may take up to two thirds; a batch needs the rest to share its reads.
+    threads = max(1, min(settings.threads or available_cores(), (free - shared) * 2 // 3 // each))
+    batch = min(2 * _BATCH_TRIALS * header.nsamples + MIB, free - shared - threads * each)
+    searching = shared + threads * each + batch
+    folds = min(192 * MIB, free // 3)
+    working = max(searching, shared + threads * _THREAD_BYTES + folds)
+    return Budget(
+        threads=threads,
+        batch_bytes=batch,
+        fold_bytes=folds,
+        cube_bytes=free - working,
+        working_bytes=working,
+    )
+
+
+def _free_bytes(settings: Settings) -> int:
+    return int(settings.memory * 1024 * MIB) - PROGRAM_BYTES
+
+
+def _thread_bytes_per_sample(header: Header, settings: Settings) -> float:
+    searches = settings.searches
+    return (
+        _BOXCARS * ("pulse" in searches)
+        + _FOURIER * ("fft" in searches or "ffa" in searches)
+        + _ACCELERATION * (settings.accel_max > 0)
+        + _FFA * ("ffa" in searches) * min(1.0, header.tsamp_s / FFA_RESOLUTION_S)
+    )
