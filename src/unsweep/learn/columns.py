@@ -114,8 +114,8 @@ def match(model: Model, table: Table) -> list[int]:
             lacking = [
                 name for name, column in zip(model.features, found, strict=True) if column is None
             ]
-            cause = f"the model needs the columns {_listed(lacking)}; this table has {_listed(table.names)}"
-            raise InputError(cause, table.path)
+            cause = f"the model needs the columns {_listed(lacking)}"
+            raise InputError(f"{cause}; this table has {_listed(table.names)}", table.path)
     return _by_position(model, table)
 
 
@@ -140,9 +140,10 @@ def _by_position(model: Model, table: Table) -> list[int]:
         place = trained.get("label_column", -1) if same_layout else numeric[-1]
         if place not in numeric or like_labels(place):
             numeric = trained["feature_columns"] if same_layout else numeric[:-1]
-    elif len(numeric) == wanted and len(head) >= 20 and "quantiles" in trained:
-        if like_labels(numeric[-1]) and any(q % 1 for q in trained["quantiles"][-1] if q):
-            numeric = numeric[:-1]  # a feature is missing, and the label has taken its place
+    elif len(numeric) == wanted and len(head) >= 20 and like_labels(numeric[-1]):
+        fractional = sum(q % 1 > 0 for q in trained.get("quantiles", [[]])[-1]) > 50
+        if fractional:  # so a feature is missing, and the label has taken its place
+            numeric = numeric[:-1]
     if len(numeric) != wanted:
         cause = (
             f"the model needs {wanted} features ({_listed(model.features)}), and this table seems"

@@ -226,7 +226,7 @@ def _summarise(trials: pd.DataFrame, folds: int) -> pd.DataFrame:
         row = dict(zip(keys, key, strict=True)) | {"trials": len(group)}
         for name in metrics.RATES:
             values = group[name].dropna()
-            # Folds share training rows, so repeats narrow this only so far (Nadeau and Bengio 2003).
+            # Folds share training rows, so repeats help only so far (Nadeau and Bengio 2003).
             error = values.std() * math.sqrt(1 / max(len(values), 1) + 1 / (folds - 1))
             reach = stdtrit(len(values) - 1, 0.975) * error
             low, high = np.clip([values.mean() - reach, values.mean() + reach], -(name == "mcc"), 1)

@@ -164,16 +164,19 @@ def _default(sample: Sample) -> Stage:
     )
     scale = scaling.robust(sample.x)
     batch = min(512, 1 + rows // 4)
-    epochs = min(100, max(3, 1200 * batch // rows))
+    epochs = min(80, max(4, 1100 * batch // rows))
     network = MLPClassifier(
         [32, 16],
-        alpha=3e-2,
+        alpha=1e-2,
         batch_size=batch,
-        learning_rate_init=5e-3,
-        max_iter=epochs,
-        n_iter_no_change=epochs,
         random_state=sample.seed,
-    ).fit(scale(sample.x), sample.labels, sample_weight=sample.weight)
+        warm_start=True,
+        n_iter_no_change=epochs,
+    )
+    scaled = scale(sample.x)
+    for rate, share in ((1e-2, 0.8), (1e-3, 0.2)):  # the slow finish lets the weights settle
+        network.set_params(learning_rate_init=rate, max_iter=round(share * epochs))
+        network.fit(scaled, sample.labels, sample_weight=sample.weight)
     return Beside((trees, Chain((scale, *_layers(network, "identity")))))
 
 

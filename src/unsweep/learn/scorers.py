@@ -4,6 +4,7 @@ Every learner is translated into these when it is trained. A stored model theref
 code, and its scores do not depend on the library that trained it.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -234,16 +235,21 @@ class Rules(Stage):
         """One rule a line, with the training rows it took and how many of them it got wrong."""
         lines = []
         for rule, (start, end) in enumerate(zip([0, *self.ends[:-1]], self.ends, strict=True)):
-            tests = " and ".join(
-                f"{features[self.feature[i]]} {('<=', '>')[self.above[i]]} {self.threshold[i]:.7g}"
-                for i in range(start, end)
-            )
+            tests = " and ".join(self._test(i, features) for i in range(start, end))
             best = int(self.shares[rule].argmax())
             rows = self.counts[rule].sum()
             opening = f"{'else if' if self.ordered and rule else 'if'} {tests} then"
             record = f"({rows:.6g} rows, {rows - self.counts[rule, best]:.4g} wrong)"
             lines.append(f"{opening if tests else 'otherwise'} {classes[best]}  {record}")
         return "\n".join(lines)
+
+    def _test(self, i: int, features: list[str]) -> str:
+        bound = float(self.threshold[i])
+        sign = ">" if self.above[i] else "<="
+        # "At least 15" is stored as "above 14.999999999999998".
+        if self.above[i] and len(str(next_up := math.nextafter(bound, math.inf))) < len(str(bound)):
+            sign, bound = ">=", next_up
+        return f"{features[self.feature[i]]} {sign} {bound:.10g}"
 
 
 def _for_kernel(x: np.ndarray) -> np.ndarray:

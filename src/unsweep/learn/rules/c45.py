@@ -36,7 +36,7 @@ class _Grower:
         self.z = NormalDist().inv_cdf(1 - confidence)
 
     def split(self, rows: Rows, depth: int) -> tuple[Condition, ...]:
-        """The two sides of the cut with the best gain ratio, among those of average gain or more."""
+        """Both sides of the cut with the best gain ratio, of those with at least average gain."""
         total = sum(rows.counts.tolist())
         if total < 2 * self.min_rows or _errors(rows.counts) < 1e-6 or depth >= _DEEPEST:
             return ()
