@@ -64,8 +64,8 @@ def find_pulse_groups(
     by default 0.5 for 50 MHz at 350 MHz, scaled by bandwidth over frequency cubed. A group may
     have `plateau_bins` flat bins in a row before its peak. `bin_offset` moves the bins' edges.
 
-    The "physical" fit is to the S/N itself, where it stands clear of the noise, so it estimates
-    the pulse's true width. The "paper" fit is to S/N less 5 at all trials, as in the authors'
+    The "physical" fit is to the S/N itself, where it stands clear of the noise, so it recovers
+    an exact curve. The "paper" fit is to S/N less 5 at all trials, as in the authors'
     code. A failed fit leaves its three features NaN.
     """
     if bin_size < 2 or not 0 <= bin_offset < bin_size or plateau_bins < 0:

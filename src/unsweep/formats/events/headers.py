@@ -12,7 +12,6 @@ import numpy as np
 from unsweep.errors import InputError
 from unsweep.formats.angles import parse_sexagesimal, pointing
 from unsweep.formats.archives import is_bundle, members, plain_name, read_bytes
-from unsweep.formats.opening import open_observation
 from unsweep.formats.presto import parse_inf
 from unsweep.observation import Header
 
@@ -110,6 +109,8 @@ def _spegid(path: Path) -> Header:
 
 def of_data_file(listing: Path, data_file: str) -> Header | None:
     """The header of the raw file that a list names, if it is still there or beside the list."""
+    from unsweep.formats.opening import open_observation
+
     for path in (listing.parent / data_file, listing.parent / Path(data_file).name):
         try:
             if path.is_file():

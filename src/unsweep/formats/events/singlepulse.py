@@ -11,7 +11,6 @@ from unsweep.errors import InputError
 from unsweep.formats.archives import MAX_BYTES, members, plain_name, read_many, text_lines
 from unsweep.formats.events import headers
 from unsweep.formats.events.beam import EventBeam, EventSource, assemble, sampling_s
-from unsweep.formats.events.scanning import scan_rows
 from unsweep.observation import Header
 
 _USUAL_START = re.compile(rb"\s*(?:#\s*DM\s+Sigma\s+Time \(s\)\s+Sample\s+Downfact|[-\d])")
@@ -134,6 +133,8 @@ def _beam(
 
 def _usual_rows(content: bytes) -> np.ndarray | None:
     """The rows of text just as PRESTO writes it; None for any other."""
+    from unsweep.formats.events.scanning import scan_rows  # Sorting files needs no Numba.
+
     if not content or content.isspace():
         return _NO_ROWS
     if not _USUAL_START.match(content):

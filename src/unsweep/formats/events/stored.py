@@ -49,7 +49,8 @@ def read_parquet(source: EventSource) -> list[EventBeam]:
         given, grid, table = about["header"], about["dm_grid"], file.read()
         given["freqs_mhz"] = np.array(given["freqs_mhz"])
         given["gaps"] = tuple(map(tuple, given["gaps"]))
-        header = Header(**{k: tuple(v) if isinstance(v, list) else v for k, v in given.items()})
+        given |= {key: tuple(value) for key, value in given.items() if isinstance(value, list)}
+        header = Header(**given)
         return [
             assemble(
                 source.name,
