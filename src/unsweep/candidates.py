@@ -70,6 +70,7 @@ class Measurement:
     # The shares of the S/N that are left without a few dominant sub-bands, or sub-integrations.
     band_share: float = 1.0
     time_share: float = 1.0
+    noise_dof: float = np.inf  # the degrees of freedom with which its noise is known
     fold: Fold | None = None
     cutout: Cutout | None = None
 
@@ -83,8 +84,11 @@ class Measurement:
 
     @property
     def steady_snr(self) -> float:
-        """The S/N that neither a few channels nor a moment of interference can have made."""
-        return self.snr * self.band_share * self.time_share
+        """The S/N that a few channels, a moment or a misjudged noise level cannot have made."""
+        snr = self.snr * self.band_share * self.time_share
+        # Student's t as a Gaussian deviate; the factor is frozen where no doubt is left.
+        ratio = min(max(snr, 1.0), 9.0) ** 2 / self.noise_dof
+        return snr * (float(np.log1p(ratio) / ratio) ** 0.5 if ratio else 1.0)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -7,6 +7,8 @@ import numpy as np
 DISPERSION_CONSTANT = 1 / 2.41e-4  # s MHz² cm³/pc
 SPEED_OF_LIGHT_M_S = 299_792_458.0
 FWHM_PER_SIGMA = 2.3548200450309493
+MAINS_HZ = (50.0, 60.0)
+MAINS_TOLERANCE = 0.005  # how far grids let their frequency stray
 
 # A number or an array of them.
 Values = Any

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unsweep.candidates import Measurement
-from unsweep.physics import FWHM_PER_SIGMA, SPEED_OF_LIGHT_M_S
+from unsweep.physics import FWHM_PER_SIGMA, MAINS_HZ, MAINS_TOLERANCE, SPEED_OF_LIGHT_M_S
 from unsweep.statistics import Values, log_false_alarms, sigma_of
 
 # A Gaussian pulse of S/N s is timed to FWHM / (s * _SHARPNESS). A drift or a sweep moves its parts
@@ -31,6 +31,7 @@ class SearchSpace:
 
     duration_s: float
     sweep_s_per_dm: float
+    tsamp_s: float = 0.0
     dm_span: float = 0.0
     accel_span_m_s2: float = 0.0
 
@@ -80,20 +81,32 @@ def judge(measurement: Measurement, log_false: float) -> Verdict:
     if measurement.undispersed_snr is not None:
         gain = measurement.snr**2 - max(measurement.undispersed_snr, 0.0) ** 2
         # Interference is never quite even across the band, so a bright signal must gain more.
-        gain /= 1 + (measurement.snr / 20) ** 2
+        gain /= 1 + (measurement.snr / 30) ** 2
         log_interference = np.log(_INTERFERENCE_ODDS) - max(gain, 0.0) / 2
+    undispersed = log_interference > -1
+    # Without channels, the frequency is the only sign of the mains.
+    cycles = measurement.period_s * np.outer(MAINS_HZ, (1, 2, 3))
+    mains = measurement.undispersed_snr is None and bool((abs(cycles - 1) < MAINS_TOLERANCE).any())
+    if mains:
+        log_interference = np.log(_INTERFERENCE_ODDS)
     doubts = {
-        "may be undispersed": log_interference > -1,
+        "may be undispersed": undispersed,
+        "at the frequency of the mains": mains,
         "confined to a few channels": measurement.band_share < 0.8,
         "confined to a short time": measurement.time_share < 0.8,
     }
     # Real signals lose no share, so a large loss is damning however bright the rest is.
-    log_lopsided = 25 * (0.65 - measurement.band_share * measurement.time_share)
+    log_lopsided = 30 * (0.6 - measurement.band_share * measurement.time_share)
     log_against = np.logaddexp.reduce(
         [log_false - np.log(_EVEN_ODDS), log_interference, log_lopsided]
     )
     return Verdict(
-        score=float(np.exp(-np.logaddexp(0.0, log_against))),
+        score=_rounded(float(np.exp(-np.logaddexp(0.0, log_against)))),
         sigma=float(sigma_of(log_false)),
         notes="; ".join(doubt for doubt, raised in doubts.items() if raised),
     )
+
+
+def _rounded(score: float) -> float:
+    """Finer differences near 1 mean nothing, and would put a faint source above a bright one."""
+    return float(f"{score:.2g}")

@@ -179,4 +179,4 @@ def odd_fractions(_typing: Any, array: Any, block: Any, half: Any, denominator: 
             total = term if total is None else builder.fadd(total, term)
         return total
 
-    return Vector(array.dtype)(array, types.intp, half, denominator), generate
+    return Vector(array.dtype)(array, types.unliteral(block), half, denominator), generate

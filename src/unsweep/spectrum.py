@@ -11,6 +11,7 @@ from unsweep.compiled import kernel
 # SciPy vectorises across transforms, so a long one is faster as two passes of many short ones.
 _ROWS = 64
 _SHORTEST_SPLIT = 1 << 14
+_NARROWEST_BLOCK, _WIDEST_BLOCK = 6, 512
 # Powers above this many times the level are signals, and count only as that much.
 _CLIP = 3.0
 _CLIPPED_MEAN = 1 - float(np.exp(-_CLIP))
@@ -79,6 +80,10 @@ class NoiseLevel:
         """The noise power at `bins` over the white level."""
         return np.interp(bins, self.bins, self.powers**-0.5) ** -2 / self.white
 
+    def dof(self, bins: np.ndarray) -> np.ndarray:
+        """The degrees of freedom behind the level at `bins`; clipping wastes about a quarter."""
+        return 3.0 * np.clip(bins // 4, _NARROWEST_BLOCK, _WIDEST_BLOCK)
+
     def gains(self, bins: np.ndarray) -> np.ndarray:
         """What whitening leaves of a signal at `bins`.
 
@@ -111,9 +116,9 @@ def noise_level(spectrum: np.ndarray) -> NoiseLevel:
 @cache
 def _blocks(nbins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     starts = [1]
-    while (stop := starts[-1] + min(max(starts[-1] // 4, 6), 512)) < nbins - 5:
-        starts.append(stop)
-    edges = np.array([*starts, nbins])
+    while starts[-1] <= nbins - _NARROWEST_BLOCK:
+        starts.append(starts[-1] + min(max(starts[-1] // 4, _NARROWEST_BLOCK), _WIDEST_BLOCK))
+    edges = np.array([*starts[: max(1, len(starts) - 1)], nbins])
     sizes = np.diff(edges)
     centres = np.array([0, *(edges[:-1] + sizes // 2), nbins])
     return edges, sizes, centres

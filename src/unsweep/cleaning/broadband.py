@@ -49,16 +49,16 @@ def find_broadband(
     # Spikes hide lines and drifts, which in turn hide weaker spikes.
     for last in (False, False, True):
         outliers = spikes.find_outliers(series - common, tsamp_s)
-        kinds = spikes.classify(outliers, subbands, delays)
-        new = outliers[kinds == spikes.SPIKE]
+        new = outliers[spikes.are_spikes(outliers, subbands, delays)]
         centres.append((new["start"] + new["stop"]) / 2)
         blanked |= _covered(new, nsamples)
-        set_aside |= blanked | _covered(outliers[kinds == spikes.PULSE], nsamples)
+        # The others may be pulses, which must not be taken for noise and subtracted.
+        set_aside |= _covered(outliers, nsamples)
         if last:
             break
         np.copyto(series, common, where=set_aside)
         spectrum = transform(series - trend)
-        level = noise_level(spectrum)
+        level = noise_level(_tapered(spectrum))
         lines = find_lines(spectrum, level)
         undispersed = narrow = from_mains(lines, span_s, tsamp_s)
         if len(lines.peaks):
@@ -84,11 +84,15 @@ def _slow_baseline(series: np.ndarray, empty: np.ndarray, span: int = 1024) -> n
     return coarse.astype(np.float32).repeat(8)[: len(series)]
 
 
+def _tapered(spectrum: np.ndarray) -> np.ndarray:
+    """As if through a Hann window, so that a bright pulsar's lines do not leak into the noise."""
+    return np.convolve(spectrum, np.float32([-1, 2, -1]) / np.float32(6**0.5), "same")
+
+
 def _covered(outliers: np.ndarray, nsamples: int) -> np.ndarray:
     """The samples of the outliers and of their wings."""
-    wings = (outliers["stop"] - outliers["start"] + 1) // 2
     covered = np.zeros(nsamples, bool)
-    for start, stop in zip(outliers["start"] - wings, outliers["stop"] + wings, strict=True):
+    for start, stop in zip(*spikes.with_wings(outliers), strict=True):
         covered[max(start, 0) : stop] = True
     return covered
 

@@ -7,7 +7,6 @@ from unsweep.cleaning import kernels
 from unsweep.cleaning.bandpass import Bandpass, UserMask
 from unsweep.cleaning.broadband import Broadband, find_broadband
 from unsweep.observation import Observation
-from unsweep.physics import dispersion_delay_s
 from unsweep.progress import track
 from unsweep.threads import SERIAL, Workers
 
@@ -89,7 +88,7 @@ class Cleaner:
         starts = range(0, header.nsamples, _BLOCK)
         for _ in track(workers.map(add_up, starts), "Finding interference", len(starts)):
             pass
-        delays = dispersion_delay_s(1.0, header.freqs_mhz[self.channels]) / header.tsamp_s
+        delays = header.delays_s_per_dm(header.freqs_mhz[self.channels]) / header.tsamp_s
         centres = np.add.reduceat(delays, firsts) / np.diff(firsts, append=nlive)
         broadband = find_broadband(series, empty, subbands, centres, header.tsamp_s)
         broadband.common[:] *= noise / nlive  # to counts in one channel

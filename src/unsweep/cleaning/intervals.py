@@ -85,13 +85,12 @@ def judge_interval(
     if searching:
         usable &= ~_louder_than_neighbours(typical, usable.any(axis=0))
         # A long patch drags the first fit, so patches are sought again after a fit without it.
-        excesses = _unit_spread(fit.residuals(usable), usable)
-        valid = usable & ~find_patches(excesses, raised_only=True)
+        valid = usable & ~find_patches(fit.residuals(usable), raised_only=True)
         fit.refit(valid)
-        drifts = _unit_spread(fit.residuals(usable), valid)
+        drifts = fit.residuals(usable)
         valid = usable & ~find_patches(drifts)
         own_swells = (swells - median_where(swells, valid).astype(np.float32)[:, None]) * valid
-        valid &= ~find_patches(_unit_spread(own_swells, valid))
+        valid &= ~find_patches(own_swells)
         valid &= ~_unsteady(drifts * valid, valid.sum(axis=0))
 
     counts = valid.sum(axis=0)
@@ -109,12 +108,6 @@ def judge_interval(
     )
 
 
-def _unit_spread(plane: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """Real receivers drift more than ideal noise does; only what exceeds that is interference."""
-    sample = plane.ravel()[::7][valid.ravel()[::7]]
-    return plane / np.float32(max(1.0, robust_sigma(sample)) if len(sample) else 1.0)
-
-
 def _louder_than_neighbours(variances: np.ndarray, live: np.ndarray) -> np.ndarray:
     loudness = np.log(variances[live]) / 2
     loudness -= running_median(loudness, _NEIGHBOURS)
@@ -130,7 +123,7 @@ def _unsteady(drifts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     unsteady = np.zeros(len(live), bool)
     if live.sum() >= _FEWEST_CHANNELS:
         # A bright burst raises the plain spread of many channels, and the clipped spread of none.
-        squares = np.square(drifts)
+        squares = np.square(drifts) / max(1.0, robust_sigma(drifts[::4, live].ravel())) ** 2
         plain = np.sqrt(squares.sum(axis=0)[live] / counts[live])
         clipped = np.sqrt(np.minimum(squares, 9).sum(axis=0)[live] / counts[live])
         margin = 1 + 4.5 / np.sqrt(2 * counts[live])

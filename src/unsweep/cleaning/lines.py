@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unsweep.physics import MAINS_HZ, MAINS_TOLERANCE
 from unsweep.spectrum import NoiseLevel, RealFft
 
-_MAINS_HZ = (50.0, 60.0)
-_MAINS_TOLERANCE = 0.003
 _MAINS_HARMONICS = 64
 _MOST_LINES = 4000
 # A line is called undispersed once its DM is known to be about this near to zero.
@@ -63,9 +62,9 @@ def from_mains(lines: Lines, span_s: float, tsamp_s: float) -> np.ndarray:
     def aliased(true_hz: np.ndarray) -> np.ndarray:
         return np.abs(true_hz - np.rint(true_hz * tsamp_s) / tsamp_s)
 
-    for nominal_hz in _MAINS_HZ if len(found) else ():
+    for nominal_hz in MAINS_HZ if len(found) else ():
         expected_hz = aliased(orders[:3] * nominal_hz)
-        slack_hz = orders[:3] * nominal_hz * _MAINS_TOLERANCE + 1 / span_s
+        slack_hz = orders[:3] * nominal_hz * MAINS_TOLERANCE + 1 / span_s
         # Near zero frequency, an alias cannot be told from a slow pulsar.
         near = (np.abs(freqs_hz - expected_hz) < slack_hz) & (expected_hz > 5)
         if not near.any():

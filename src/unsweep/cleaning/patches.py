@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from unsweep.statistics import median, robust_sigma
+
 _PERSISTENT_SIGMA = 2.6
-_BLIP_SIGMA = 6.5
+_BLIP_SIGMA, _NEARLY_BLIP_SIGMA = 6.5, 4.5
 # (tiles in a cell, the share of channels beyond which a wide pulse is the likelier cause).
 # Nothing dispersed stays in one channel for three of the longest cells.
 _TIME_SCALES = ((1, 0.35), (4, 0.35), (16, 1.0))
@@ -20,9 +22,7 @@ def find_patches(deviations: np.ndarray, *, raised_only: bool = False) -> np.nda
     flagged = np.zeros(deviations.shape, bool)
     remaining = deviations.copy()
 
-    def flag(cells: np.ndarray, tiles: int, channels: int, most: float) -> None:
-        if not 0 < cells.any(axis=0).mean() <= most:
-            return
+    def flag(cells: np.ndarray, tiles: int, channels: int) -> None:
         grown = cells.copy()  # The ends of a patch fall within cells too faint to be seen.
         grown[1:] |= cells[:-1]
         grown[:-1] |= cells[1:]
@@ -38,21 +38,31 @@ def find_patches(deviations: np.ndarray, *, raised_only: bool = False) -> np.nda
             found = _persistent(cells > _PERSISTENT_SIGMA)
             if not raised_only:
                 found |= _persistent(cells < -_PERSISTENT_SIGMA)
-            flag(found, tiles, channels, most)
-    for channels in channel_scales:
-        flag(np.abs(_pooled(remaining, 1, channels)) > _BLIP_SIGMA, 1, channels, _BLIP_SHARE)
+            if 0 < found.any(axis=0).mean() <= most:
+                flag(found, tiles, channels)
+
+    # A burst may pass the threshold in only a few of the channels that it nearly does in.
+    planes = {size: np.abs(_pooled(remaining, 1, size)) for size in channel_scales[:2]}
+    if (planes[max(planes)].max(axis=0) > _NEARLY_BLIP_SIGMA).mean() <= _BLIP_SHARE:
+        for channels, cells in planes.items():
+            if (found := cells > _BLIP_SIGMA).any():
+                flag(found, 1, channels)
     return flagged
 
 
 def _pooled(plane: np.ndarray, tiles: int, channels: int) -> np.ndarray:
-    """Sum cells, keeping the noise at 1."""
+    """Sum cells, in units of their spread, which a bright pulsar raises along with their level."""
     rows, columns = len(plane) // tiles, plane.shape[1] // channels
     if tiles > 1:
         plane = plane[: rows * tiles].reshape(rows, tiles, -1).sum(axis=1)
     if channels > 1:
         cells = plane[:, : columns * channels].reshape(rows, columns, channels)
         plane = np.einsum("ijk->ij", cells)
-    return plane * np.float32((tiles * channels) ** -0.5)
+    if tiles * channels > 1:
+        plane = plane - median(plane[:, :: columns // 64 | 1])[:, None]
+    sample = plane.ravel()[:: plane.size // 4096 | 1]
+    spread = robust_sigma(sample[sample != 0]) if sample.any() else 0
+    return plane / np.float32(max((tiles * channels) ** 0.5, spread))
 
 
 def _persistent(beyond: np.ndarray) -> np.ndarray:

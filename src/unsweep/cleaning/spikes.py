@@ -6,14 +6,14 @@ from unsweep.compiled import kernel
 from unsweep.statistics import robust_sigma, running_median
 
 OUTLIER = np.dtype([("start", "i8"), ("stop", "i8"), ("snr", "f8")])
-UNDECIDED, SPIKE, PULSE = 0, 1, 2
 
 _THRESHOLD = 6.0
 _WIDEST_S = 0.07
 _MOST_OUTLIERS = 200_000
-# An outlier is blanked only if a pulse of this DM would plainly have looked different.
-_LOWEST_PROTECTED_DM = 5.0
-_COLUMNS = 160
+# An outlier is blanked only if its DM is known this well, and is either zero within its errors
+# or below that of any pulsar.
+_DM_PRECISION = 0.7
+_LOWEST_DM = 1.0
 
 
 def find_outliers(series: np.ndarray, tsamp_s: float) -> np.ndarray:
@@ -43,9 +43,8 @@ def find_outliers(series: np.ndarray, tsamp_s: float) -> np.ndarray:
             found.append(outliers)
     outliers = np.concatenate(found)
     outliers = outliers[np.argsort(-np.abs(outliers["snr"]), kind="stable")]
-    return outliers[_claim(outliers["start"].copy(), outliers["stop"].copy(), len(series))][
-        :_MOST_OUTLIERS
-    ]
+    distinct = _claim(outliers["start"].copy(), outliers["stop"].copy(), len(series))
+    return outliers[distinct][:_MOST_OUTLIERS]
 
 
 @kernel
@@ -64,75 +63,56 @@ def _claim(starts: np.ndarray, stops: np.ndarray, nsamples: int) -> np.ndarray:
     return kept
 
 
-def classify(outliers: np.ndarray, subbands: np.ndarray, delays: np.ndarray) -> np.ndarray:
-    """Call each outlier a SPIKE, a PULSE or UNDECIDED.
+def are_spikes(outliers: np.ndarray, subbands: np.ndarray, delays: np.ndarray) -> np.ndarray:
+    """Which outliers fill the band and are shown to be undispersed.
 
-    `subbands` are (sub-band, time); `delays` are theirs, in samples for each unit of DM.
+    `subbands` are (sub-band, time); `delays` are theirs, in samples for each unit of DM. The DM
+    comes from how an outlier's centroid moves from one sub-band to the next.
     """
-    sweep = float(np.ptp(delays))
-    fractions = (delays - delays.mean()) / max(sweep, 1e-30)
-    gains, evenness = np.empty((2, len(outliers)))
-    starts, stops, snr = (outliers[name].copy() for name in ("start", "stop", "snr"))
-    _try_sweeps(subbands, fractions, starts, stops, np.sign(snr), gains, evenness)
+    starts, stops = with_wings(outliers)
+    areas, moments = np.empty((2, len(outliers), len(subbands)))
+    _integrate(subbands, starts, stops, areas, moments)
+    total = areas.sum(axis=1)
+    total[total == 0] = 1
+    broadband = total**2 > 0.4 * len(subbands) * np.square(areas).sum(axis=1)
 
-    power = snr**2
-    dispersed = (snr > 0) & (power * gains > 9 + 0.05 * power)
-    smearing = _LOWEST_PROTECTED_DM * sweep / (stops - starts)
-    would_show = power * (1 - (1 + smearing**2 / 2) ** -0.5) > 12
-    spike = (evenness > 0.4) & (would_show | (snr < 0))
-    return np.where(dispersed, PULSE, np.where(spike, SPIKE, UNDECIDED))
+    moments -= areas * (moments.sum(axis=1) / total)[:, None]
+    lags = delays - delays.mean()
+    leverage = max(float(lags @ lags), 1e-30)
+    dms = len(subbands) * (moments @ lags) / (total * leverage)
+    widths = outliers["stop"] - outliers["start"]
+    spreads = np.sqrt(len(subbands) * (stops - starts) ** 3.0 / (12 * widths * leverage))
+    errors = spreads / np.abs(outliers["snr"])
+    return broadband & (abs(dms) < np.maximum(3 * errors, _LOWEST_DM)) & (errors < _DM_PRECISION)
+
+
+def with_wings(outliers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The starts and stops, widened to take in the wings; they may lie outside the data."""
+    wings = (outliers["stop"] - outliers["start"] + 1) // 2
+    return outliers["start"] - wings, outliers["stop"] + wings
 
 
 @kernel
-def _try_sweeps(
+def _integrate(
     subbands: np.ndarray,
-    fractions: np.ndarray,
     starts: np.ndarray,
     stops: np.ndarray,
-    signs: np.ndarray,
-    gains: np.ndarray,
-    evenness: np.ndarray,
+    areas: np.ndarray,
+    moments: np.ndarray,
 ) -> None:
-    """Find the fractional gain in S/N² from dedispersing, and how evenly the band is filled."""
-    nsubbands, nsamples = subbands.shape
-    middle = _COLUMNS // 2
-    sums = np.zeros((nsubbands, _COLUMNS + 1))
-    shifts = np.zeros(nsubbands, np.int64)
+    """Each stretch's sum and first moment in each sub-band, above the level on its two sides."""
+    nsamples = subbands.shape[1]
     for event in range(len(starts)):
-        step = max(1, (stops[event] - starts[event]) // 8)
-        width = (stops[event] - starts[event]) // step
-        origin = starts[event] - middle * step
-        for subband in range(nsubbands):
-            for column in range(_COLUMNS):
-                total, first = 0, origin + column * step
-                for sample in range(max(first, 0), min(first + step, nsamples)):
-                    total += subbands[subband, sample]
-                sums[subband, column + 1] = sums[subband, column] + signs[event] * total
-            # The baseline comes from both ends, clear of the event.
-            outer = sums[subband, 48] + sums[subband, _COLUMNS] - sums[subband, _COLUMNS - 48]
-            for column in range(_COLUMNS + 1):
-                sums[subband, column] -= column * outer / 96
-
-        # An undispersed but uneven spike gains as much from a sweep of the wrong sign.
-        best_undispersed = best_dispersed = 1e-30
-        for sweep in (0.0, -0.5, -1.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0):
-            for subband in range(nsubbands):
-                shifts[subband] = np.rint(sweep * width * fractions[subband])
-            for box in (1, 2, 3, 4, 6, 8, 12, 16):
-                for column in range(middle - width - box // 2, middle + 2 * width - box // 2):
-                    height = 0.0
-                    for subband in range(nsubbands):
-                        at = column + shifts[subband]
-                        height += sums[subband, at + box] - sums[subband, at]
-                    power = max(height, 0.0) ** 2 / box
-                    if sweep > 0:
-                        best_dispersed = max(best_dispersed, power)
-                    else:
-                        best_undispersed = max(best_undispersed, power)
-        gains[event] = best_dispersed / best_undispersed - 1
-
-        plain = squares = 0.0
-        for subband in range(nsubbands):
-            height = sums[subband, middle + width] - sums[subband, middle]
-            plain, squares = plain + height, squares + height**2
-        evenness[event] = plain**2 / (nsubbands * squares + 1e-30)
+        start, stop = max(starts[event], 0), min(stops[event], nsamples)
+        first, last = max(3 * start - 2 * stop, 0), min(3 * stop - 2 * start, nsamples)
+        for subband in range(len(subbands)):
+            area = moment = sides = 0.0
+            for sample in range(first, last):
+                value = subbands[subband, sample]
+                if start <= sample < stop:
+                    area += value
+                    moment += value * (sample - (start + stop - 1) / 2)
+                else:
+                    sides += value
+            level = sides / max(last - first - (stop - start), 1)
+            areas[event, subband], moments[event, subband] = area - level * (stop - start), moment

@@ -43,16 +43,25 @@ class Dedisperser(ABC):
     def batches(self, plan: Plan, workers: Workers = SERIAL) -> Iterator[list[Trial]]:
         """Yield the plan's trials in order, a few at a time."""
 
+    def series(self, dm: float = 0.0) -> np.ndarray:
+        """The float32 series at one DM and the full resolution, with unit white noise."""
+        out = np.empty((1, self.header.nsamples), np.float32)
+        self.subbands(dm, 1, 0, out)
+        return out[0]
+
     @abstractmethod
     def subband_layout(self, most: int) -> tuple[np.ndarray, np.ndarray]:
         """Return each sub-band's frequency in MHz and its share of the noise variance."""
 
     @abstractmethod
-    def subbands(self, dm: float, decimation: int, start: int, out: np.ndarray) -> None:
+    def subbands(
+        self, dm: float, decimation: int, start: int, out: np.ndarray, *, bright: bool = False
+    ) -> None:
         """Fill `out`, float32 (sub-band, time), with dedispersed data from sample `start` on.
 
         Samples are counted after decimation and are zero outside the data. The rows' sum has
-        unit white noise.
+        unit white noise. `bright` is slower, but does not clip pulses that are strong in every
+        channel.
         """
 
     @abstractmethod
@@ -91,7 +100,10 @@ class Series(Dedisperser):
     def subband_layout(self, _most: int) -> tuple[np.ndarray, np.ndarray]:
         return self.header.freqs_mhz, np.ones(1)
 
-    def subbands(self, _dm: float, decimation: int, start: int, out: np.ndarray) -> None:
+    def subbands(
+        self, dm: float, decimation: int, start: int, out: np.ndarray, *, bright: bool = False
+    ) -> None:
+        del dm, bright
         out[:] = 0
         first = max(start, 0)
         stop = min(start + out.shape[1], len(self._samples) // decimation)

@@ -1,6 +1,7 @@
 """Cleaned channels at several time resolutions, and dedispersion from them."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,6 @@ from unsweep.dedispersion.base import Dedisperser, Trial
 from unsweep.dedispersion.plan import Plan
 from unsweep.dedispersion.storage import MemoryRows, Rows, ScratchRows, read_length
 from unsweep.observation import Header
-from unsweep.physics import dispersion_delay_s
 from unsweep.progress import track
 from unsweep.simd import aligned_zeros
 from unsweep.threads import SERIAL, PerThread, Workers
@@ -45,8 +45,7 @@ class Cube(Dedisperser):
         self._channels = channels
         self._noise = counts_per_sigma * len(channels) ** 0.5
         self._batch_bytes = batch_bytes
-        freqs_mhz = header.freqs_mhz[channels]
-        self._delays = dispersion_delay_s(1.0, freqs_mhz, header.top_mhz) / header.tsamp_s
+        self._delays = header.delays_s_per_dm(header.freqs_mhz[channels]) / header.tsamp_s
         self._levels: dict[int, Rows] = {}
         for level, size in reversed(list(zip(LEVELS, level_bytes(header), strict=True))):
             memory_bytes -= size
@@ -69,7 +68,7 @@ class Cube(Dedisperser):
         def store(start: int) -> None:
             pyramid = blocks.get()
             clean(start, pyramid[0])
-            for finer, coarser in zip(pyramid, pyramid[1:], strict=False):
+            for finer, coarser in pairwise(pyramid):
                 kernels.quarter(finer, coarser)
             for level, block in zip(LEVELS, pyramid, strict=True):
                 rows = self._levels[level]
@@ -120,9 +119,11 @@ class Cube(Dedisperser):
         freqs_mhz = (np.add.reduceat(inverse_squares, edges[:-1]) / counts) ** -0.5
         return freqs_mhz, counts / edges[-1]
 
-    def subbands(self, dm: float, decimation: int, start: int, out: np.ndarray) -> None:
+    def subbands(
+        self, dm: float, decimation: int, start: int, out: np.ndarray, *, bright: bool = False
+    ) -> None:
         nsubbands, count = out.shape
-        level = _level_for(decimation)
+        level = _level_for(max(1, decimation // 256) if bright else decimation)
         pooling = decimation // level
         parts = -(-len(self._channels) // (nsubbands * _MOST_SUMMED))
         edges = self._subband_edges(nsubbands * parts)

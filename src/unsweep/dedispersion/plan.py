@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class Plan:
     def segments(self) -> list[slice]:
         """The runs of trials that share one sampling."""
         edges = [0, *(np.flatnonzero(np.diff(self.decimations)) + 1).tolist(), len(self)]
-        return [slice(*pair) for pair in zip(edges, edges[1:], strict=False)]
+        return [slice(*pair) for pair in pairwise(edges)]
 
 
 def plan_dms(

@@ -5,20 +5,23 @@ import numpy as np
 from unsweep.candidates import Cutout, Measurement
 from unsweep.dedispersion import Dedisperser
 from unsweep.folding.matching import peak_offset
-from unsweep.physics import FWHM_PER_SIGMA, dispersion_delay_s
+from unsweep.physics import FWHM_PER_SIGMA
 from unsweep.statistics import robust_sigma, without_outliers
 
 _MOST_SUBBANDS = 32
 _COLUMNS = 192  # shown
 _CONTEXT = 2048  # read, for the noise and for trial DMs to slide in
 _DM_TRIALS = 48
+_SELF_NOISE_SNR = 30
 _WIDTH_RATIOS = 1.15 ** np.arange(-7, 6)
 
 
 class _Window:
     """Dedispersed sub-bands about a time, at a few samples to the pulse's width."""
 
-    def __init__(self, data: Dedisperser, time_s: float, dm: float, width_s: float) -> None:
+    def __init__(
+        self, data: Dedisperser, time_s: float, dm: float, width_s: float, bright: bool
+    ) -> None:
         header = data.header
         decimation = 1 << max(0, int(width_s / header.tsamp_s / 3).bit_length() - 1)
         self.dm, self.step_s = dm, header.tsamp_s * decimation
@@ -26,7 +29,7 @@ class _Window:
         self.start = int(time_s / self.step_s) - _CONTEXT // 2
         self.subband_mhz, self.shares = data.subband_layout(_MOST_SUBBANDS)
         self.rows = np.empty((len(self.shares), _CONTEXT), np.float32)
-        data.subbands(dm, decimation, self.start, self.rows)
+        data.subbands(dm, decimation, self.start, self.rows, bright=bright)
         self._inside = slice(max(0, -self.start), header.nsamples // decimation - self.start)
 
         # Each sub-band's baseline is the level on both sides of the pulse.
@@ -38,8 +41,8 @@ class _Window:
             quiet = sides[np.abs(total - np.median(total)) <= 3 * max(robust_sigma(total), 1)]
             self.rows[:, self._inside] -= self.rows[:, quiet].mean(axis=1, keepdims=True)
 
-        delays = dispersion_delay_s(1.0, self.subband_mhz, header.top_mhz) / self.step_s
-        self.mean_delay = float(delays.mean()) if len(delays) > 1 else 0.0
+        delays = header.delays_s_per_dm(self.subband_mhz) / self.step_s
+        self.mean_delay = float(delays.mean())
         self.delays = delays - delays.mean()
         self.sweep = float(np.ptp(delays))
 
@@ -60,16 +63,32 @@ class _Window:
         shapes = np.exp(np.maximum(-0.5 * (FWHM_PER_SIGMA * distances) ** 2, -30))
         return shapes / np.linalg.norm(shapes, axis=1, keepdims=True), centres, widths
 
-    def noise(self, template: np.ndarray) -> float:
-        """The template's noise nearby, where that is significantly above the white level."""
-        filtered = np.convolve(self.rows[:, self._inside].sum(axis=0), template, "same")
-        error = 1.2 * np.sqrt(self.width / max(len(filtered), 1))
-        return max(1.0, float(robust_sigma(filtered)) * (1 - min(2 * error, 0.5)))
+    def noise(self, template: np.ndarray, height: float) -> tuple[float, float]:
+        """The template's noise nearby, never below the white level, and its degrees of freedom."""
+        total = self.rows[:, self._inside].sum(axis=0)
+        filtered = np.convolve(total, template)[len(template) // 2 :][: len(total)]
+        away = np.abs(np.arange(len(total)) + self._inside.start - _CONTEXT // 2) > 2 * self.width
+        count = away.sum() / (1.5 * self.width)
+        if count < 2:
+            return 1.0, 1.0
+        ceiling = 3 * max(float(robust_sigma(filtered)), 1.0)
+        sigma = float(np.sqrt(np.minimum(filtered[away] ** 2, ceiling**2).mean()))
+        if height > _SELF_NOISE_SNR * sigma:
+            # Cleaning leaves a slow trough around a very bright pulse, which is not noise.
+            lag = int(3 * self.width)
+            sigma = min(sigma, float(robust_sigma(filtered[lag:] - filtered[:-lag])) / 2**0.5)
+        # Narrow pulses have much noise to compare with, and it is white unless shown otherwise.
+        if count > 100:
+            return max(1.0, sigma * (1 - 1.5 / count**0.5)), np.inf
+        return max(1.0, sigma), count / (1 - count / 101)
 
 
-def measure_pulse(data: Dedisperser, time_s: float, dm: float, width_s: float) -> Measurement:
+def measure_pulse(
+    data: Dedisperser, time_s: float, dm: float, width_s: float, snr: float = 0.0
+) -> Measurement:
     """Refine a pulse's time, DM and width with a Gaussian matched filter, and cut it out."""
-    window = _Window(data, time_s, dm, width_s)
+    bright = snr > 5 * data.header.nchans**0.5
+    window = _Window(data, time_s, dm, width_s, bright)
     for reach in (4.0, 1.0) if window.sweep else ():
         columns = int(12 * window.width) // 2 * 2 + 8
         templates, centres, widths = window.templates(columns, 1.5 * window.width)
@@ -82,14 +101,14 @@ def measure_pulse(data: Dedisperser, time_s: float, dm: float, width_s: float) -
         column = window.start + (_CONTEXT - columns) // 2 + centres[best]
         time_s = (column + 0.5 - (refined - dm) * window.mean_delay) * window.step_s
         dm, width_s = refined, widths[best] * window.step_s
-        window = _Window(data, time_s, dm, width_s)
+        window = _Window(data, time_s, dm, width_s, bright)
 
     columns = int(12 * window.width) // 2 * 2 + 8
     first = (_CONTEXT - columns) // 2
     templates, centres, widths = window.templates(columns, window.width)
     parts = window.rows[:, first : first + columns] @ templates.T
     best = int(parts.sum(axis=0).argmax())
-    noise = window.noise(templates[best])
+    noise, dof = window.noise(templates[best], parts[:, best].sum())
     undispersed_snr, dm_time, dm_trials = None, None, None
     if window.sweep:
         in_reach = dm * window.sweep < first
@@ -111,6 +130,7 @@ def measure_pulse(data: Dedisperser, time_s: float, dm: float, width_s: float) -
         time_s=float((window.start + first + centres[best] + 0.5) * window.step_s),
         undispersed_snr=undispersed_snr,
         band_share=without_outliers(parts[:, best] / sigmas),
+        noise_dof=dof,
         cutout=Cutout(
             start_s=(window.start + shown) * window.step_s,
             step_s=window.step_s,

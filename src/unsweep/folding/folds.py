@@ -1,7 +1,7 @@
 """From guesses to measured folds."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,7 +11,11 @@ from unsweep.folding.accumulate import Guess, RawFold, accumulate
 from unsweep.folding.refine import Refiner
 from unsweep.threads import SERIAL, Workers
 
+Result = TypeVar("Result")
+
 _NO_BIRDIES = np.empty((0, 2))
+# From this S/N a refined fold is made again at its final values, so that they reproduce it.
+_WORTH_REFOLDING = 8.0
 
 
 def measure_folds(
@@ -27,40 +31,30 @@ def measure_folds(
 ) -> list[Measurement]:
     """Fold at each guess, and refine its period, DM and acceleration.
 
-    With `find_fundamental`, a guess whose turns differ in twos or threes is folded again at that
+    With `find_fundamental`, a guess whose turns differ in twos or threes is moved to that
     multiple of its period. One pass over the data makes as many folds as fit in `memory_bytes`.
     """
 
-    def measure(raw: RawFold) -> tuple[Measurement, int]:
-        refiner = Refiner(raw, data.header.top_mhz, birdies_hz)
-        if not refine:
-            return refiner.measured(), 1
-        return refiner.refined(
-            accel_max_m_s2
-        ), refiner.turns_per_period() if find_fundamental else 1
-
-    def fold_all(wanted: Sequence[Guess]) -> list[tuple[Measurement, int]]:
-        results: list[tuple[Measurement, int]] = []
+    def fold_all(wanted: Sequence[Guess], job: Callable[[Refiner], Result]) -> Iterator[Result]:
         raws: list[RawFold] = []
-        for index, guess in enumerate(wanted, 1):
+        for count, guess in enumerate(wanted, 1):
             raws.append(RawFold(data, guess))
-            if index == len(wanted) or sum(raw.nbytes for raw in raws) > memory_bytes:
+            if count == len(wanted) or sum(raw.nbytes for raw in raws) > memory_bytes:
                 accumulate(data, raws, workers)
-                results.extend(workers.map(measure, raws))
+                yield from workers.map(lambda raw: job(Refiner(raw, data.header, birdies_hz)), raws)
                 raws = []
-        return results
 
-    results = fold_all(guesses)
-    measurements = [measurement for measurement, _ in results]
-    longer = {
-        index: replace(_guess_of(measurement), period_s=turns * measurement.period_s)
-        for index, (measurement, turns) in enumerate(results)
-        if turns > 1
-    }
-    for index, (measurement, _) in zip(longer, fold_all(list(longer.values())), strict=True):
-        measurements[index] = measurement
+    def improve(refiner: Refiner) -> tuple[Measurement, int]:
+        turns = refiner.turns_per_period() if find_fundamental else 1
+        return refiner.refined(accel_max_m_s2), turns
+
+    if not refine:
+        return list(fold_all(guesses, Refiner.measured))
+    measurements, again = [], {}
+    for index, (found, turns) in enumerate(fold_all(guesses, improve)):
+        measurements.append(found)
+        if turns > 1 or found.snr > _WORTH_REFOLDING:
+            again[index] = Guess(turns * found.period_s, found.dm, found.accel_m_s2, found.width_s)
+    for index, found in zip(again, fold_all([*again.values()], Refiner.measured), strict=True):
+        measurements[index] = found
     return measurements
-
-
-def _guess_of(measurement: Measurement) -> Guess:
-    return Guess(measurement.period_s, measurement.dm, measurement.accel_m_s2, measurement.width_s)

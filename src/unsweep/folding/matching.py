@@ -51,15 +51,26 @@ class Matcher:
         return np.where(weights > 1e-7, weights, 0).astype(np.float32)
 
     def snr(self, harmonics: np.ndarray, duty: float) -> np.ndarray:
-        """The S/N of each profile at its best phase."""
-        return profiles_of(harmonics * self.template(duty), self._nphases).max(axis=-1) / 2
+        """The S/N of each row's profile at its best phase."""
+        return self._peaks(harmonics * self.template(duty))[0]
 
     def best(self, harmonics: np.ndarray) -> Match:
         """The best width and phase for one profile."""
-        table = profiles_of(harmonics * self._templates, self._nphases) / 2
-        row, column = np.unravel_index(table.argmax(), table.shape)
-        duty = _WIDEST_DUTY / _WIDTH_RATIO ** int(row)
-        return Match(float(table[row, column]), int(column) / self._nphases, duty)
+        heights, phases = self._peaks(harmonics * self._templates)
+        steps = peak_offset(np.arange(len(heights)), heights)
+        return Match(
+            float(heights.max()),
+            float(phases[heights.argmax()]),
+            _WIDEST_DUTY / _WIDTH_RATIO**steps,
+        )
+
+    def _peaks(self, weighted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The height and phase of each row's peak, from a parabola through its top."""
+        table = profiles_of(weighted, self._nphases) / 2
+        rows, tops = np.arange(len(table)), table.argmax(axis=1)
+        low, middle, high = (table[rows, (tops + step) % self._nphases] for step in (-1, 0, 1))
+        shifts = (high - low) / (2 * np.maximum(2 * middle - low - high, 1e-20))
+        return middle + (high - low) * shifts / 4, (tops + shifts) / self._nphases
 
     def parts(self, harmonics: np.ndarray, match: Match) -> np.ndarray:
         """What each row of `harmonics` adds to the match of their sum."""

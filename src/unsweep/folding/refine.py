@@ -8,13 +8,17 @@ from scipy import fft
 from unsweep.candidates import Fold, Measurement
 from unsweep.folding.accumulate import TURNS, RawFold
 from unsweep.folding.matching import Match, Matcher, peak_offset, profiles_of, rotations
-from unsweep.physics import SPEED_OF_LIGHT_M_S, dispersion_delay_s
-from unsweep.spectrum import RealFft, bins_within, fast_length, noise_level
+from unsweep.folding.noise import harmonic_noise
+from unsweep.observation import Header
+from unsweep.physics import SPEED_OF_LIGHT_M_S
 from unsweep.statistics import without_outliers
 
 # Each round tries these offsets, in pulse widths of smearing. Staying this near to the guess
 # keeps a fold from sliding to undispersed interference.
 _ROUNDS = (np.linspace(-2.4, 2.4, 13), np.linspace(-0.8, 0.8, 9), np.linspace(-0.2, 0.2, 5))
+# Slow noise changes with DM, and is measured only at the guess; so the sweep may change by this
+# share of itself, or by this time.
+_SWEEP_REACH, _SWEEP_REACH_S = 0.08, 0.015
 # An acceleration is reported only if it adds this much to S/N², and no binary is wilder.
 _ACCEL_GAIN = 9.0
 _WILDEST_ACCEL_M_S2 = 1000.0
@@ -34,39 +38,25 @@ class _Solution:
 class Refiner:
     """Works on the harmonics of a fold, where shifting a profile is a multiplication."""
 
-    def __init__(self, raw: RawFold, top_mhz: float, birdies_hz: np.ndarray) -> None:
+    def __init__(self, raw: RawFold, header: Header, birdies_hz: np.ndarray) -> None:
         self._raw, self._guess = raw, raw.guess
         nparts, self._nsubbands, nbins = raw.cube.shape
         period_s = raw.guess.period_s
         self._count = max(1, min(nbins // 2 - 1, int(period_s / raw.tsamp_s / 2)))
-        self._whitening, gains = self._noise(birdies_hz)
+        self._noise = harmonic_noise(raw, self._count, birdies_hz)
+        self._whitening = self._noise.whitening
         self._harmonics = self._spectra(raw.cube)
-        self._matcher = Matcher(gains, max(raw.tsamp_s / period_s, 2 / nbins))
+        self._matcher = Matcher(self._noise.gains, max(raw.tsamp_s / period_s, 2 / nbins))
 
         self._times = (np.arange(nparts) + 0.5) / nparts - 0.5
-        delays_s = dispersion_delay_s(1.0, raw.subband_mhz, top_mhz)
-        self._turns_per_dm = float(np.ptp(delays_s)) / period_s if self._nsubbands > 1 else 0.0
+        delays_s = header.delays_s_per_dm(raw.subband_mhz)
+        self._turns_per_dm = float(np.ptp(delays_s)) / period_s
         self._sweeps = (delays_s - delays_s.mean()) / max(float(np.ptp(delays_s)), 1e-30)
-        self._mean_delay_s = float(delays_s.mean()) if self._nsubbands > 1 else 0.0
+        self._mean_delay_s = float(delays_s.mean())
         self._turns_per_accel = raw.duration_s**2 / (8 * SPEED_OF_LIGHT_M_S * period_s)
 
-    def _noise(self, birdies_hz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Factors that bring each harmonic's noise to 1, and what they leave of a signal."""
-        raw = self._raw
-        transform = RealFft(fast_length(len(raw.series)))
-        level = noise_level(transform(raw.series - raw.series.mean()))
-        span_s = transform.length * raw.pooling * raw.tsamp_s
-        bins = np.arange(1, self._count + 1) * span_s / self._guess.period_s
-        bins[bins > transform.nbins] = np.nan  # Beyond the coarse series the noise is white.
-        relative = np.nan_to_num(level.relative(bins), nan=1.0)
-        gains = np.nan_to_num(level.gains(bins), nan=1.0)
-        places = np.rint(np.arange(1, self._count + 1) * raw.duration_s / self._guess.period_s)
-        gains[np.isin(places, bins_within(birdies_hz, raw.duration_s, int(places[-1]) + 1))] = 0
-        self._white = level.white * transform.length
-        return (relative**-0.5).astype(np.float32), gains
-
     def _spectra(self, profiles: np.ndarray) -> np.ndarray:
-        return fft.rfft(profiles)[..., 1 : self._count + 1] * np.float32(self._white**-0.5)
+        return fft.rfft(profiles)[..., 1 : self._count + 1] * np.float32(self._noise.white**-0.5)
 
     def _time_turns(self, drift: np.ndarray | float, bend: np.ndarray | float) -> np.ndarray:
         return np.multiply.outer(drift, self._times) + np.multiply.outer(bend, 4 * self._times**2)
@@ -91,7 +81,8 @@ class Refiner:
         """Improve one parameter at a time; about their means they are nearly independent."""
         drift, bend, sweep = at.drift, at.bend, at.sweep
         duty = self._guess.width_s / self._guess.period_s
-        lowest_sweep = -self._guess.dm * self._turns_per_dm
+        whole_sweep = self._guess.dm * self._turns_per_dm
+        reach = max(_SWEEP_REACH * whole_sweep, _SWEEP_REACH_S / self._guess.period_s)
         for offsets in _ROUNDS:
             steps = offsets * min(duty, 0.3)
             rows = self._by_time(_Solution(drift, bend, sweep))
@@ -105,7 +96,7 @@ class Refiner:
             if self._turns_per_dm:
                 profiles = self._summed(rows, np.outer(sweep + steps, self._sweeps))
                 sweep += peak_offset(steps, self._matcher.snr(profiles, duty))
-                sweep = max(sweep, lowest_sweep)
+                sweep = float(np.clip(sweep, -min(whole_sweep, reach), reach))
             duty = self._matcher.best(self._summed(rows, sweep * self._sweeps)).duty
         return _Solution(drift, bend, sweep)
 
@@ -121,8 +112,8 @@ class Refiner:
             return self.measured(steady)
         bent = self._climb(_Solution(), (none - reach, none + reach))
         steady_power, bent_power = self._match(steady).snr ** 2, self._match(bent).snr ** 2
-        needed = _ACCEL_GAIN + 0.005 * steady_power
-        return self.measured(bent if bent_power > steady_power + needed else steady)
+        better = bent_power > 1.02 * steady_power + _ACCEL_GAIN
+        return self.measured(bent if better and abs(bent.bend - none) < 0.99 * reach else steady)
 
     def measured(self, at: _Solution | None = None) -> Measurement:
         """Measure the fold at the given parameters, or at the guess itself."""
@@ -157,6 +148,7 @@ class Refiner:
             undispersed_snr=undispersed_snr,
             band_share=without_outliers(band_parts / np.sqrt(raw.subband_shares)),
             time_share=without_outliers(time_parts),
+            noise_dof=self._noise_dof(match.duty),
             fold=Fold(
                 period_s=period_s,
                 dm=dm,
@@ -171,6 +163,12 @@ class Refiner:
                 dm_snr=dm_snr,
             ),
         )
+
+    def _noise_dof(self, duty: float) -> float:
+        """Pool the harmonics' levels; neighbours within a quarter of each other share theirs."""
+        weights = self._matcher.template(duty).astype(float) ** 2 / 2
+        sharing = np.maximum(np.arange(1, self._count + 1) / 2, 1)
+        return 1 / max(float((weights**2 * sharing / self._noise.dof).sum()), 1e-12)
 
     def turns_per_period(self) -> int:
         """1, or 2 or 3 if successive turns differ, as when the guess is a harmonic."""

@@ -104,7 +104,7 @@ class PeriodicSearch:
         width_s: float = 0.0,
         ffa_octaves: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Return the peaks, as PEAK_DTYPE, of a series in which no pulse is under `width_s` wide."""
+        """Return the peaks (PEAK_DTYPE) of a series in which no pulse is under `width_s` wide."""
         padded, gains = self._padded.get(), self._gains.get()
         if not np.may_share_memory(series, padded):
             padded[: self._nsamples] = series

@@ -1,6 +1,6 @@
 """Reducing many detections to one row a source."""
 
-from unsweep.sifting.merging import claim_pulses
+from unsweep.sifting.merging import claim_pulses, unexplained
 from unsweep.sifting.periodic import (
     judge_folds,
     periodic_candidate,
@@ -14,6 +14,7 @@ __all__ = [
     "judge_folds",
     "periodic_candidate",
     "strongest_distinct",
+    "unexplained",
     "without_echoes",
     "worth_keeping",
 ]

@@ -13,49 +13,87 @@ from unsweep.significance import SearchSpace
 # share of its turns.
 _STEADY_SHARE = 0.3
 _LEAST_SNR_BESIDES_PULSES = 4.5
+# A lone pulse far above a pulsar's usual ones is its own only if chance would hardly put it there.
+_COINCIDENCE = 0.002
 
 
 def claim_pulses(
     pulsars: Sequence[Candidate], pulses: np.ndarray, space: SearchSpace
 ) -> tuple[list[Candidate], list[Candidate], np.ndarray]:
-    """Return the pulsars with their pulses, the folds that were only pulses, and the other pulses."""
+    """Return the pulsars with their pulses, the folds that were only pulses, and the rest."""
     kept, rejected = [], []
-    free = np.ones(len(pulses), bool)
-    log_false = space.log_false_bursts(pulses["snr"].astype(float), pulses["width_s"].astype(float))
     for pulsar in sorted(pulsars, key=lambda candidate: (-candidate.score, -candidate.snr)):
-        assert pulsar.period_s and pulsar.width_s and pulsar.fold
+        assert pulsar.period_s and pulsar.width_s
         turns = space.duration_s / pulsar.period_s
-        smearing_s = np.abs(pulses["dm"] - pulsar.dm) * space.sweep_s_per_dm
-        at_dm = smearing_s < 1.5 * np.maximum(pulses["width_s"], pulsar.width_s)
-        middle_s = pulses["time_s"] + (pulses["dm"] - pulsar.dm) * space.sweep_s_per_dm / 2
-        phases = spin_phase(middle_s, pulsar.period_s, pulsar.accel_m_s2, space.duration_s)
-        offsets_s = np.abs((phases - pulsar.fold.peak_phase + 0.5) % 1 - 0.5) * pulsar.period_s
-        on_pulse = at_dm & (offsets_s < pulsar.width_s + pulses["width_s"] / 2)
-        # A pulse far wider than the pulsar's is another source that happens to overlap it.
-        on_pulse &= pulses["width_s"] < 4 * pulsar.width_s
-
-        strong = pulses[on_pulse & (log_false < np.log(10))]
+        strong = pulses[_strong(pulses, _coincidence(pulsar, pulses, space)[1], space)]
         ratios = strong["width_s"] / pulsar.width_s
         from_pulses = np.sum(strong["snr"] * np.sqrt(2 * ratios / (1 + ratios**2))) / turns**0.5
-        sparse = 0 < len(strong) < max(5, _STEADY_SHARE * turns)
-        leftover = pulsar.snr - from_pulses
-        if sparse and leftover < max(_LEAST_SNR_BESIDES_PULSES, 0.15 * pulsar.snr):
+        sparse = 0 < len(strong) < max(_STEADY_SHARE * turns, min(10, 0.75 * turns))
+        if sparse and pulsar.snr - from_pulses < max(_LEAST_SNR_BESIDES_PULSES, 0.15 * pulsar.snr):
             notes = f"made by {len(strong)} single pulse{'s' * (len(strong) > 1)}"
             rejected.append(replace(pulsar, notes=notes, score=0.0, fold=None))
             continue
-
-        # A pulsar whose pulses are seen at all is also seen off its main pulse, and smeared.
-        bright = pulsar.snr / turns**0.5 > 2 or len(strong) >= 3
-        own = free & (at_dm if bright else on_pulse)
-        if own.any() and (pulsar.score >= 0.5 or (bright and (pulsar.sigma or 0) > 5)):
-            free &= ~own
-            brightest = pulses[own][pulses["snr"][own].argmax()]
+        own, explained = _owned(pulsar, pulses, space)
+        if own.any():
             pulsar = replace(
                 pulsar,
                 pulses=pulses[own],
                 npulses=int(own.sum()),
-                time_s=float(brightest["time_s"]),
+                time_s=float(pulses["time_s"][own][pulses["snr"][own].argmax()]),
                 searches=f"{pulsar.searches}+{Search.PULSE.label()}",
             )
         kept.append(pulsar)
-    return kept, rejected, pulses[free]
+        pulses = pulses[~explained]
+    return kept, rejected, pulses
+
+
+def unexplained(pulsars: Sequence[Candidate], pulses: np.ndarray, space: SearchSpace) -> np.ndarray:
+    """Which pulses none of the pulsars accounts for."""
+    free = np.ones(len(pulses), bool)
+    for pulsar in pulsars:
+        free &= ~_owned(pulsar, pulses, space)[1]
+    return free
+
+
+def _strong(pulses: np.ndarray, among: np.ndarray, space: SearchSpace) -> np.ndarray:
+    chosen = np.flatnonzero(among)
+    snr, widths_s = (pulses[name][chosen].astype(float) for name in ("snr", "width_s"))
+    return chosen[space.log_false_bursts(snr, widths_s) < np.log(10)]
+
+
+def _owned(
+    pulsar: Candidate, pulses: np.ndarray, space: SearchSpace
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which pulses are the pulsar's main ones, and which it explains at all."""
+    assert pulsar.period_s and pulsar.width_s
+    none = np.zeros(len(pulses), bool)
+    if pulsar.score < 0.5 and (pulsar.sigma or 0) < 5:
+        return none, none
+    at_dm, on_pulse, chance = _coincidence(pulsar, pulses, space)
+    usual_snr = pulsar.snr * (pulsar.period_s / space.duration_s) ** 0.5
+    if usual_snr < 4 and len(_strong(pulses, on_pulse, space)) < 4:
+        own = on_pulse & ((chance < _COINCIDENCE) | (pulses["snr"] < usual_snr + 4))
+        return own, own
+    # A bright pulsar also has other components, and echoes at wrong DMs.
+    near = np.abs(pulses["dm"] - pulsar.dm) * space.sweep_s_per_dm < 4 * pulsar.width_s
+    return on_pulse, at_dm | (near & (pulses["snr"] < 2 * usual_snr + 4))
+
+
+def _coincidence(
+    pulsar: Candidate, pulses: np.ndarray, space: SearchSpace
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which pulses share the DM, which the phase too, and the chance of both for a stranger."""
+    assert pulsar.period_s and pulsar.width_s and pulsar.fold
+    offsets_s = (pulses["dm"] - pulsar.dm) * space.sweep_s_per_dm
+    sweep_slack_s = 1.3 * pulses["width_s"] + 3 * (pulsar.dm_err or 0) * space.sweep_s_per_dm
+    at_dm = np.abs(offsets_s) < sweep_slack_s
+
+    middles_s = pulses["time_s"] + offsets_s / 2
+    phases = spin_phase(middles_s, pulsar.period_s, pulsar.accel_m_s2, space.duration_s)
+    slack = (pulsar.width_s + pulses["width_s"] / 2) / pulsar.period_s
+    in_phase = np.abs((phases - pulsar.fold.peak_phase + 0.5) % 1 - 0.5) < slack
+    # A pulse far wider than the pulsar's is another source that happens to overlap it.
+    on_pulse = at_dm & in_phase & (pulses["width_s"] < 4 * pulsar.width_s)
+
+    searched_s = max(space.dm_span * space.sweep_s_per_dm, 1e-30)
+    return at_dm, on_pulse, np.minimum(2 * sweep_slack_s / searched_s, 1) * np.minimum(2 * slack, 1)

@@ -63,6 +63,8 @@ def without_echoes(
 
 def periodic_candidate(fold: Measurement, searches: Search, space: SearchSpace) -> Candidate:
     """Judge one fold."""
+    # A fold tries accelerations even where the search did not.
+    space = replace(space, accel_span_m_s2=max(space.accel_span_m_s2, 4 * abs(fold.accel_m_s2)))
     verdict = judge(fold, space.log_false_pulsars(fold.steady_snr, fold.period_s, fold.width_s))
     pulse = max(fold.snr, 1.0), fold.width_s
     return Candidate(
