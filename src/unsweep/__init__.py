@@ -1,3 +1,51 @@
 """Find pulsars and radio bursts: from a raw telescope file to a short, ranked list."""
 
-__version__ = "0.1.0"
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from unsweep.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from unsweep.errors import InputError as InputError
+    from unsweep.formats import open as open
+    from unsweep.formats.runs import Run as Run
+    from unsweep.formats.runs import open_run as open_run
+    from unsweep.jobs.demonstration import demo as demo
+    from unsweep.jobs.estimate import describe_search as describe_search
+    from unsweep.jobs.searching import search as search
+    from unsweep.jobs.stages import clean as clean
+    from unsweep.jobs.stages import dedisperse as dedisperse
+    from unsweep.jobs.stages import fold as fold
+    from unsweep.observation import from_array as from_array
+    from unsweep.reporting import plot_candidate as plot_candidate
+    from unsweep.settings import Settings as Settings
+    from unsweep.simulation import simulate as simulate
+
+# Imported on first use, so that `unsweep --help` need not load NumPy or Numba.
+_HOMES = {
+    "InputError": "errors",
+    "Run": "formats.runs",
+    "Settings": "settings",
+    "clean": "jobs.stages",
+    "dedisperse": "jobs.stages",
+    "demo": "jobs.demonstration",
+    "describe_search": "jobs.estimate",
+    "fold": "jobs.stages",
+    "from_array": "observation",
+    "open": "formats",
+    "open_run": "formats.runs",
+    "plot_candidate": "reporting",
+    "search": "jobs.searching",
+    "simulate": "simulation",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'unsweep' has no attribute {name!r}")
+    return getattr(import_module(f"unsweep.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from unsweep.errors import InputError
 from unsweep.physics import Values, channel_smearing_s, dispersion_delay_s
 
 
@@ -59,7 +60,13 @@ class Header:
     @property
     def sweep_s_per_dm(self) -> float:
         """The delay across the band for each unit of DM; 0 for a single channel."""
-        return dispersion_delay_s(1.0, self.bottom_mhz, self.top_mhz) if self.nchans > 1 else 0.0
+        return float(self.delays_s_per_dm(self.freqs_mhz[-1:])[0])
+
+    def delays_s_per_dm(self, freqs_mhz: np.ndarray) -> np.ndarray:
+        """How far each frequency lags the highest channel, for each unit of DM."""
+        if self.nchans == 1:  # A series may not even know its frequency.
+            return np.zeros(len(freqs_mhz))
+        return dispersion_delay_s(1.0, freqs_mhz, self.top_mhz)
 
     def observed_width_s(self, dm: Values, intrinsic_s: Values = 0.0) -> Values:
         """How wide a pulse appears after sampling and the smearing within a channel."""
@@ -109,11 +116,44 @@ class ArrayObservation(Observation):
         block[:] = self._samples[start : start + len(block)]
 
 
+def from_array(
+    samples: np.ndarray,
+    tsamp_s: float,
+    freqs_mhz: np.ndarray | None = None,
+    *,
+    dm: float = 0.0,
+    name: str = "array",
+) -> Observation:
+    """Make an observation of a (time, channel) array, or of a series dedispersed at `dm`.
+
+    `freqs_mhz` are the channels' centres, in the order of the columns.
+    """
+    samples = np.asarray(samples)
+    is_series = samples.ndim == 1
+    freqs = np.zeros(1) if freqs_mhz is None else np.asarray(freqs_mhz, float).ravel()
+    if not is_series and (samples.shape[1:] != freqs.shape or not np.all(freqs > 0)):
+        raise InputError("needs one positive frequency for each column of (time, channel)", name)
+    if not tsamp_s > 0:
+        raise InputError("needs a positive tsamp_s", name)
+    order = np.argsort(-freqs, kind="stable")
+    header = Header(
+        name=name,
+        freqs_mhz=freqs[order[:1] if is_series else order],
+        channel_width_mhz=float(np.median(-np.diff(freqs[order]))) if len(freqs) > 1 else 0.0,
+        tsamp_s=tsamp_s,
+        nsamples=len(samples),
+        nbits=8 if samples.dtype == np.uint8 else 32,
+        series_dm=dm if is_series else None,
+    )
+    in_order = is_series or np.all(np.diff(order) == 1)
+    return ArrayObservation(header, samples if in_order else samples[:, order])
+
+
 class Section(Observation):
     """The samples from `start` to `stop` of another observation."""
 
     def __init__(self, whole: Observation, start: int, stop: int) -> None:
-        self._whole, self._start, self.dtype = whole, start, whole.dtype
+        self._whole, self.start, self.dtype = whole, start, whole.dtype
         self.start_s = start * whole.header.tsamp_s
         gaps = [(max(a, start) - start, min(b, stop) - start) for a, b in whole.header.gaps]
         self.header = replace(
@@ -124,4 +164,4 @@ class Section(Observation):
         )
 
     def _fill(self, start: int, block: np.ndarray) -> None:
-        self._whole.read(self._start + start, len(block), block)
+        self._whole.read(self.start + start, len(block), block)

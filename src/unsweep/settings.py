@@ -12,6 +12,10 @@ from unsweep.errors import InputError
 SEARCHES = ("fft", "ffa", "pulse")
 # These change how a search runs, not what it finds.
 RESOURCES = ("threads", "memory", "scratch")
+PLANNING = ("dm_min", "dm_max", "max_loss")
+READING = ("bit_order", "signed", "polarisations")
+CLEANING = ("clean", "zap_mhz", "zap_channels", "zap_list", "mask", *READING)
+SKY = ("catalogue", "site")
 
 
 def _setting(default: Any, kind: type, text: str, needs: tuple[str, ...] = SEARCHES) -> Any:
@@ -89,12 +93,23 @@ class Settings:
         return asdict(self)
 
     @classmethod
-    def load(cls, config: str | PathLike[str] | None = None, **options: Any) -> "Settings":
-        """Settings from a TOML file, if given, and from `options`, which overrule it."""
+    def load(
+        cls,
+        config: str | PathLike[str] | None = None,
+        *,
+        only: tuple[str, ...] | None = None,
+        **options: Any,
+    ) -> "Settings":
+        """Settings from a TOML file, if given, and from `options`, which overrule it.
+
+        A job that uses `only` some settings refuses the others.
+        """
         stored = _read_config(Path(config)) if config else {}
         for names, source in ((stored, config), (options, None)):
             if unknown := names.keys() - cls.__dataclass_fields__.keys():
                 raise InputError(f"there is no setting called {min(unknown)!r}", source)
+        if only is not None and (idle := options.keys() - set(only)):
+            raise InputError(f"{option(min(idle))} has no effect here")
         return cls(**(stored | options))
 
 

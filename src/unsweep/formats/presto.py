@@ -137,9 +137,15 @@ def write_series(path: str | Path, header: Header, series: np.ndarray) -> None:
         raise InputError(
             f"the header has {header.nsamples} samples, the series {series.size}", path
         )
-    dat_path, inf_path = _pair(Path(path))
-    with atomic_path(inf_path) as inf, atomic_path(dat_path) as dat:
+    with atomic_path(_pair(Path(path))[0]) as dat:
         np.asarray(series, "<f4").tofile(dat)
+        write_inf(path, header)
+
+
+def write_inf(path: str | Path, header: Header) -> None:
+    """Write only the .inf of `write_series`, for a .dat that is written piece by piece."""
+    dat_path, inf_path = _pair(Path(path))
+    with atomic_path(inf_path) as inf:
         inf.write_text(_format_inf(dat_path.stem, header), "utf-8")
 
 

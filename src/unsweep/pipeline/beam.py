@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -11,17 +12,23 @@ from unsweep.candidates import BeamResult, Candidate
 from unsweep.cleaning import UserMask
 from unsweep.dedispersion import Plan
 from unsweep.folding import Guess, measure_folds
-from unsweep.groups import find_pulses, link_bursts
+from unsweep.groups import as_events, find_pulses, link_bursts
 from unsweep.observation import Header, Section
 from unsweep.pipeline.budget import Budget, share_out
 from unsweep.pipeline.coverage import describe_coverage, dm_reach_cut
 from unsweep.pipeline.detection import detect, plan_for
 from unsweep.pipeline.inspection import distinct_pulses, inspect_pulses
 from unsweep.pipeline.preparation import Source, open_source, paths_of, prepare, user_mask
-from unsweep.pipeline.sections import Findings, joined, section_bounds
+from unsweep.pipeline.sections import Findings, joined, sections_of
 from unsweep.pipeline.timing import Timings
 from unsweep.settings import Settings
-from unsweep.sifting import claim_pulses, judge_folds, strongest_distinct, without_echoes
+from unsweep.sifting import (
+    claim_pulses,
+    judge_folds,
+    strongest_distinct,
+    unexplained,
+    without_echoes,
+)
 from unsweep.significance import SearchSpace
 from unsweep.threads import Workers
 
@@ -39,7 +46,7 @@ def search_beam(
     observation = open_source(source, settings)
     header = observation.header
     user = user_mask(header, settings)
-    sections = [Section(observation, *bounds) for bounds in section_bounds(header, settings)]
+    sections = sections_of(observation, settings)
     each = sections[0].header
     plan, budget = plan_for(each, settings), share_out(each, settings)
     space = search_space(each, plan, settings)
@@ -53,31 +60,23 @@ def search_beam(
 
     timings = Timings()
     with Workers(budget.threads) as workers, threadpool_limits(1):
-        found = joined(
-            [
-                _search_section(
-                    section, replace(user, start_s=section.start_s),
-                    plan, space, settings, budget, workers, timings,
-                ).moved(section.start_s, each.duration_s, header.duration_s)
-                for section in sections
-            ]
-        )  # fmt: skip
+        parts = [
+            _search_section(section, user, plan, space, settings, budget, workers, timings).moved(
+                section.start_s, section.header.duration_s, header.duration_s
+            )
+            for section in sections
+        ]
+        found = joined(parts)
         with timings.stage("rank"):
             pulsars, repeats = without_echoes(found.pulsars, space)
             whole = replace(space, duration_s=header.duration_s)
             bursts = link_bursts(distinct_pulses(found.bursts, whole), whole)
             listed, unlisted = _shortlist(pulsars + bursts)
-            listed = sky.annotate(listed, header, catalogue=catalogue, site=settings.site)
+            listed = placed_on_sky(listed, header, source, settings, catalogue)
 
-    paths = paths_of(source)
-    if paths:
-        listed = [
-            replace(c, prepfold=sky.prepfold_command(c, header, paths)) if c.period_s else c
-            for c in listed
-        ]
     return BeamResult(
         name=header.name,
-        paths=tuple(map(str, paths)),
+        paths=tuple(str(path.absolute()) for path in paths_of(source)),
         header=header,
         candidates=listed,
         rejected=unlisted + repeats + found.rejected,
@@ -89,10 +88,26 @@ def search_beam(
     )
 
 
+def placed_on_sky(
+    candidates: list[Candidate],
+    header: Header,
+    source: Source,
+    settings: Settings,
+    catalogue: sky.Catalogue | None,
+) -> list[Candidate]:
+    """Add dates, barycentric values, known names and the commands that refold."""
+    paths = paths_of(source)
+    return [
+        replace(c, prepfold=sky.prepfold_command(c, header, paths)) if c.period_s and paths else c
+        for c in sky.annotate(candidates, header, catalogue=catalogue, site=settings.site)
+    ]
+
+
 def search_space(header: Header, plan: Plan, settings: Settings) -> SearchSpace:
     return SearchSpace(
         duration_s=header.duration_s,
         sweep_s_per_dm=header.sweep_s_per_dm,
+        tsamp_s=header.tsamp_s,
         dm_span=float(np.ptp(plan.dms)),
         accel_span_m_s2=2 * settings.accel_max,
     )
@@ -108,6 +123,7 @@ def _search_section(
     workers: Workers,
     timings: Timings,
 ) -> Findings:
+    space = replace(space, duration_s=section.header.duration_s)
     with timings.stage("clean"):
         data, mask = prepare(section, user, settings, budget, workers)
     with data:
@@ -131,6 +147,8 @@ def _search_section(
             pulsars, only_pulses, unclaimed = claim_pulses(pulsars, pulses, space)
         with timings.stage("inspect"):
             bursts = inspect_pulses(data, unclaimed, space, workers)
+            # Refinement can lead an echo back to the pulsar that made it.
+            bursts = list(compress(bursts, unexplained(pulsars, as_events(bursts), space)))
     return Findings(
         pulsars=pulsars, rejected=echoes + only_pulses, bursts=bursts, pulses=pulses, mask=mask
     )

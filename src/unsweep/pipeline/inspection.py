@@ -33,7 +33,7 @@ def inspect_pulses(
             pulses[(log_false >= 0) & (log_false < np.log(_MARGINAL))][:_MOST_MARGINAL],
         ]
     )
-    jobs = chosen[["time_s", "dm", "width_s"]].tolist()
+    jobs = chosen[["time_s", "dm", "width_s", "snr"]].tolist()
     return list(workers.map(lambda job: measure_pulse(data, *job), jobs))
 
 

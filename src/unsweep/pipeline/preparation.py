@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from unsweep import formats
 from unsweep.candidates import MaskSummary
@@ -12,16 +11,16 @@ from unsweep.cleaning import Cleaner, UserMask, clean_series
 from unsweep.dedispersion import Cube, Dedisperser, Series
 from unsweep.errors import InputError
 from unsweep.formats.masks import read_rfifind_mask, read_zap_list
-from unsweep.observation import Header, Observation
+from unsweep.observation import Header, Observation, Section
 from unsweep.pipeline.budget import Budget
-from unsweep.settings import Settings, option
+from unsweep.settings import PLANNING, READING, Settings, option
 from unsweep.threads import Workers
 
 # One file, the files of one observation, or an observation that is open already.
 Source = str | PathLike[str] | Sequence[str | PathLike[str]] | Observation
 
 FEWEST_SAMPLES = 256
-_NEED_CHANNELS = ("dm_min", "dm_max", "max_loss", "zap_mhz", "zap_channels", "mask")
+_NEED_CHANNELS = (*PLANNING, "zap_mhz", "zap_channels", "mask")
 
 
 def paths_of(source: Source) -> list[Path]:
@@ -32,9 +31,7 @@ def paths_of(source: Source) -> list[Path]:
 
 def open_source(source: Source, settings: Settings) -> Observation:
     """Open the source, and refuse settings that could have no effect on it."""
-    overrides: dict[str, Any] = {
-        name: getattr(settings, name) for name in ("bit_order", "signed", "polarisations")
-    }
+    overrides = {name: getattr(settings, name) for name in READING}
     observation = (
         source if isinstance(source, Observation) else formats.open(paths_of(source), **overrides)
     )
@@ -79,6 +76,8 @@ def prepare(
     if header.nchans == 1:
         samples, summary = clean_series(observation, user, find_interference=settings.clean)
         return Series(header, samples), summary
+    if isinstance(observation, Section):
+        user = replace(user, start_s=observation.start_s)
     cleaner = Cleaner(observation, user, find_interference=settings.clean, workers=workers)
     cube = Cube(
         header,

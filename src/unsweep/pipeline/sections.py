@@ -6,23 +6,29 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unsweep.candidates import Candidate, MaskSummary, Measurement
-from unsweep.observation import Header
+from unsweep.observation import Observation, Section
 from unsweep.physics import SPEED_OF_LIGHT_M_S
 from unsweep.pipeline.budget import longest_section
 from unsweep.settings import Settings
 
+# Sections start where the samples of every decimation do.
+_ALIGNMENT = 1024
 
-def section_bounds(header: Header, settings: Settings) -> list[tuple[int, int]]:
-    """The start and stop of each section; they are equally long, and every sweep fits in one."""
+
+def sections_of(observation: Observation, settings: Settings) -> list[Section]:
+    """Sections of nearly one length, such that every sweep fits in one of them."""
+    header = observation.header
     longest = longest_section(header, settings)
     if header.nsamples <= longest:
-        return [(0, header.nsamples)]
+        return [Section(observation, 0, header.nsamples)]
     sweep_s = settings.dm_max * header.sweep_s_per_dm + 10 * settings.width_max
     overlap = min(int(sweep_s / header.tsamp_s), longest // 2)
-    count = -(-(header.nsamples - overlap) // (longest - overlap))
-    length = -(-(header.nsamples - overlap) // count) + overlap
-    starts = np.arange(count) * (header.nsamples - length) // (count - 1)
-    return [(start, start + length) for start in starts.tolist()]
+    count = -(-(header.nsamples - overlap) // (longest - overlap - _ALIGNMENT))
+    step = -(-(header.nsamples - overlap) // (count * _ALIGNMENT)) * _ALIGNMENT
+    return [
+        Section(observation, start, min(start + step + overlap, header.nsamples))
+        for start in range(0, header.nsamples - overlap, step)
+    ]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -57,7 +57,7 @@ def candidate_view(candidate: Candidate) -> dict[str, Any]:
     """A candidate's numbers and panels, ready for JSON and for `Panels.show` in panels.js."""
     return {
         "facts": candidate_facts(candidate),
-        "prepfold": getattr(candidate, "prepfold", ""),
+        "prepfold": candidate.prepfold,
         "panels": [_packed(panel) for panel in candidate_panels(candidate)],
     }
 

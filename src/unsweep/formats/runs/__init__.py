@@ -2,7 +2,7 @@
 
 from unsweep.formats.runs.beams import read_beam, write_beam
 from unsweep.formats.runs.layout import REPORT, TABLE, beam_folder, mark_unfinished
-from unsweep.formats.runs.run import Run, candidate_table, finish_run, open_run
+from unsweep.formats.runs.run import Run, candidate_table, finish_run, open_run, stored_beams
 from unsweep.formats.runs.table import COLUMNS
 
 __all__ = [
@@ -16,5 +16,6 @@ __all__ = [
     "mark_unfinished",
     "open_run",
     "read_beam",
+    "stored_beams",
     "write_beam",
 ]

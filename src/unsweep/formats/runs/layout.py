@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-from unsweep import __version__
 from unsweep.errors import InputError
+from unsweep.version import __version__
 
 FORMAT_VERSION = 1
 BEAMS = "beams"

@@ -119,6 +119,12 @@ def finish_run(run: Run, folder: str | Path) -> None:
         file.writelines(csv_lines(COLUMNS, run.rows()))
 
 
+def stored_beams(folder: str | Path, names: Sequence[str]) -> Sequence[BeamResult]:
+    """Some beams of a run folder, which stay on disk until asked for."""
+    folders = [layout.beam_folder(folder, name) for name in names]
+    return _StoredBeams({path: read_scalars(path) for path in folders})
+
+
 def open_run(folder: str | Path) -> Run:
     """Open the output folder of `search` or `rank`; arrays stay on disk until asked for.
 

@@ -1,0 +1,1 @@
+"""The function behind each command that starts from telescope files."""
