@@ -55,6 +55,7 @@ class Settings:
     signed: bool | None = _setting(None, bool, "Overrule whether samples are signed.")
     polarisations: str | None = _setting(None, str, "Overrule: 'sum' two or take the 'first'.")
 
+    device: str = _setting("cpu", str, "Where to search: 'cpu' or 'cuda'.")
     threads: int | None = _setting(None, int, "Threads to use.  [default: all cores allowed]")
     memory: float = _setting(2.0, float, "Most memory to use, in GiB.")
     scratch: str | None = _setting(None, Path, "Folder for data that do not fit in memory.")
@@ -78,6 +79,7 @@ class Settings:
             "--width-max must be positive": self.width_max > 0,
             "--max-loss must lie between 0.01 and 0.6": 0.01 <= self.max_loss <= 0.6,
             "--folds must lie between 1 and 10000": 1 <= self.folds <= 10_000,
+            "--device must be 'cpu' or 'cuda'": self.device in ("cpu", "cuda"),
             "--threads must be at least 1": self.threads is None or self.threads >= 1,
             "--memory must be at least 0.6 (GiB)": self.memory >= 0.6,
         }

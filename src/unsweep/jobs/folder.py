@@ -40,7 +40,7 @@ class OutputFolder:
             if beam.name not in inputs or paths != list(beam.paths):
                 return f"holds a run of other files, such as {(*beam.paths, beam.name)[0]}"
             for name in sorted(wanted.keys() | beam.settings.keys()):
-                if name not in RESOURCES and wanted.get(name) != beam.settings.get(name):
+                if name not in (*RESOURCES, "device") and wanted.get(name) != beam.settings.get(name):
                     return f"holds a run with another {option(name)}"
         return ""
 
