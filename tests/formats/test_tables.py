@@ -76,6 +76,7 @@ def test_blank_cells_words_and_quotes():
 
 def test_small_and_odd_tables():
     assert len(parse("")) == 0
+    assert parse("dm fitted\n-- ------\n1 True\n2 FALSE\n").numbers("fitted").tolist() == [1, 0]
     assert parse("# DM Sigma Time (s)\n").names == ["DM", "Sigma", "Time (s)"]
     assert parse("0,1,2,label\n5,6,7,1\n").names == ["0", "1", "2", "label"]
     assert parse("50.0\n60\n").numbers(0).tolist() == [50, 60]

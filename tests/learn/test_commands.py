@@ -87,6 +87,12 @@ def test_labels_as_people_write_them(save, tmp_path, cells, classes, negatives):
     assert len(data.x) == sum(map(bool, cells))
 
 
+def test_a_mistyped_label_does_not_become_a_class(labelled):
+    labelled.write_text(labelled.read_text().replace("noise", "niose", 1))
+    with pytest.raises(InputError, match="line 3, column kind: no other row is labelled 'niose'"):
+        read_dataset(labelled)
+
+
 def test_four_classes_are_predicted_by_name(blobs, save, tmp_path):
     data = blobs(classes=4)
     rows = [[data.classes[label], *x] for x, label in zip(data.x, data.labels, strict=True)]

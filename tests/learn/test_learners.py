@@ -28,7 +28,7 @@ def test_every_learner_learns_with_blanks_and_survives_its_file(blobs, tmp_path,
         rows.x[:, 0] = np.nan if classes == 2 else 7.0
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(fitting, "VALIDATION_FOLDS", 2)
-        network = learners._weka_network
+        network = learners._weka_network  # fewer batches, to be quick
         patch.setattr(learners, "_weka_network", lambda s: network(s).set_params(batch_size=45))
         model = fit(data, learner, validate=False)
     least = 0.75 if learner in ("perceptron", "sgd-svm") else 0.85  # these two never settle

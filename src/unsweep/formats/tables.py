@@ -90,7 +90,7 @@ class Table:
             return True
         if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
             return False
-        filled = self._filled(column).drop_null()[:200].to_pylist()
+        filled = self._digits(column).drop_null()[:200].to_pylist()
         return 2 * sum(map(delimited.is_number, filled)) >= len(filled)
 
     def numbers(self, column: int | str, *, required: bool = False) -> np.ndarray:
@@ -124,8 +124,14 @@ class Table:
         blank = pc.is_in(pc.utf8_lower(cells), pa.array(delimited.BLANKS))
         return pc.if_else(blank, None, cells)
 
-    def _spelled_numbers(self, column: int | str) -> np.ndarray:
+    def _digits(self, column: int | str) -> pa.ChunkedArray:
+        """The filled cells, with true and false as 1 and 0."""
         cells = self._filled(column)
+        truth = pc.index_in(pc.utf8_lower(cells), pa.array(["false", "true"]))
+        return pc.coalesce(truth.cast(pa.string()), cells)
+
+    def _spelled_numbers(self, column: int | str) -> np.ndarray:
+        cells = self._digits(column)
 
         def refuse(wrong: pa.ChunkedArray, cause: str) -> None:
             if (row := pc.index(wrong, True).as_py()) >= 0:

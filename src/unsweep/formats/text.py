@@ -26,7 +26,7 @@ NUMBER = re.compile(
     r"[-+−]?(?:(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+−]?[0-9]+)?|(?i:inf(?:inity)?))"
 )
 _DECIMAL_COMMA = re.compile(r"[-+−]?(?:(?:0|\d{4,}),\d+|\d*,(?:\d{1,2}|\d{4,}))(?:[eE].*)?")
-_NOT_CONTENT = re.compile(r"[\s,;\"]*$|\s*```|\"?sep=.\"?\s*$|\s*#(?![A-Z/0]+[!?,;\t]|[,;])")
+_NOT_CONTENT = re.compile(r"[-\s,;\"]*$|\s*```|\"?sep=.\"?\s*$|\s*#(?![A-Z/0]+[!?,;\t]|[,;])")
 _END_COMMENT = re.compile(r"((?:^|[\s,;])[-+]?[\d.]+(?:[eE][-+]?\d+)?)\s+#[^\"]*$")
 # What a spreadsheet would run. Signed numbers and declinations such as -07:12:33 are safe.
 _FORMULA = r"(^|[;\t\r\n])([\s\"]*(?:[=@]|[-+].*[(|!=&]|[-+]\s*[a-zA-Z]))"

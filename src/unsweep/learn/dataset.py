@@ -58,7 +58,7 @@ class Dataset:
     def model(self, scorer: Stage, **details: Any) -> Model:
         """A model with these features and classes."""
         threshold = 0.5 if len(self.classes) == 2 else None
-        names = {"features": self.features, "classes": self.classes}
+        names: dict[str, Any] = {"features": self.features, "classes": self.classes}
         return Model(
             scorer=scorer, **names, negatives=self.negatives, threshold=threshold, **details
         )
@@ -109,11 +109,17 @@ def read_dataset(
     taken = {label_column, group_column, *(_column(table, name) for name in ignore)}
     others = [i for i in range(len(table.names)) if i not in taken]
     used = [i for i in others if table.is_numeric(i) and not columns.is_row_number(table, i)]
+    if table.has_header:
+        used = [i for i in used if np.isfinite(table.numbers(i)).any()]
     unused = [i for i in others if i not in used]
     if not used:
         raise InputError("no column besides the label holds numbers", path)
     if unused:
         logger.info("Not used as features: %s", ", ".join(table.names[i] for i in unused))
+    if group is None and (source := table.find("source", "source_id", "pulsar")) in others:
+        logger.info(
+            "If a source has many rows, give --group %r for honest folds", table.names[source]
+        )
     named_label = [i for i in map(table.find, columns.LABEL_NAMES) if i in used]
     if named_label:
         name, last = table.names[named_label[0]], table.names[label_column]
@@ -190,6 +196,12 @@ def _read_labels(
             known = ", ".join(sorted(spelling.values()))
             raise InputError(f"--positive must name some, not all, of: {known}", table.path)
     else:
+        rarest, times = counts.most_common()[-1]
+        if times == 1 and len(counts) > 2 and len(cells) >= 20:
+            cause = f"no other row is labelled {spelling[rarest]!r}; mend it, or give --positive"
+            raise table.error(
+                cells.index(next(c for c, k in key_of.items() if k == rarest)), column, cause
+            )
         sources = source_labels(counts)
     keys = sorted(counts, key=lambda key: (key in sources, key))
     negatives = len(keys) - len(sources)

@@ -86,7 +86,7 @@ def evaluate(
     each learner's own. `classes` is "labelled", "binary" (all sources as one class) or "both".
     Folds are stratified, and keep groups whole if `data` has them. `holdout` is the share tested
     in one more split, or 0 for none. `recall` or `max_fpr` sets each model's threshold within
-    its own training rows.
+    its own training rows. Each repeat takes the next seed, for its folds and its learners.
     """
     check_operating_point(recall, max_fpr)
     classifiers = _classifiers(data, learners, imbalance, classes)
@@ -100,7 +100,8 @@ def evaluate(
     with parallel_config("loky", inner_max_num_threads=1), threadpool_limits(1):
         parallel = Parallel(min(threads or cpu_count(), len(jobs)), return_as="generator")
         results = parallel(
-            delayed(_trial)(forms[c.classes], c, *splits[key], seed, point) for c, key in jobs
+            delayed(_trial)(forms[c.classes], c, *splits[key], seed + key[1] - 1, point)
+            for c, key in jobs
         )
         for result, (classifier, key) in zip(
             track(results, "Training", len(jobs)), jobs, strict=True
@@ -143,8 +144,8 @@ def _classifiers(
     names = [learner_name(name) for word in learners for name in SETS.get(word.lower(), [word])]
     if not names:
         raise InputError("there is no learner to evaluate")
-    treatments = TREATMENTS if "all" in imbalance else (imbalance or [None])
-    combinations = product(counts[classes], treatments, names)
+    treatments: Sequence[str | None] = TREATMENTS if "all" in imbalance else imbalance
+    combinations = product(counts[classes], treatments or [None], names)
     return list({Classifier(name, treatment_name(name, t), n): 0 for n, t, name in combinations})
 
 
@@ -154,7 +155,7 @@ def _splits(
     if folds < 2 or repeats < 1 or not 0 <= holdout < 1:
         raise InputError("there must be 2 folds or more, 1 repeat or more, and a hold-out under 1")
     if folds > (most := splitting.most_folds(data.positive, data.groups)):
-        unit = "rows" if data.groups is None else "groups"
+        unit = "rows" if data.groups is None else "groups (a blank is a group of its own)"
         raise InputError(
             f"{folds} folds need as many {unit} on each side; one has {most}", data.path
         )
@@ -180,7 +181,14 @@ def _trial(
     point: dict[str, float | None],
 ) -> tuple[dict[str, float], np.ndarray, np.ndarray]:
     started = time.perf_counter()
-    model = fit(data.rows(train), *classifier[:2], **point, seed=seed, validate=False)
+    model = fit(
+        data.rows(train),
+        classifier.learner,
+        classifier.imbalance,
+        **point,
+        seed=seed,
+        validate=False,
+    )
     train_s = time.perf_counter() - started
     model.score(data.x[:1])  # loads the kernels, which is no part of testing
     started = time.perf_counter()

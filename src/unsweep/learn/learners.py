@@ -21,6 +21,8 @@ from unsweep.learn.rules.ripper import ripper
 from unsweep.learn.rules.splits import Training
 from unsweep.learn.scorers import Beside, Chain, Dense, RadialBasis, Squares, Stage, Votes
 
+_MOST_SVM_ROWS = 500_000
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -73,6 +75,9 @@ def _logistic(sample: Sample) -> Stage:
 
 
 def _svm(kernel: str, sample: Sample) -> Stage:
+    if len(sample.x) > _MOST_SVM_ROWS:
+        cause = f"this learner is too slow on over {_MOST_SVM_ROWS:,} rows"
+        raise InputError(f"{cause}; use linear-svm, or --imbalance undersample")
     gamma = 1 / (sample.x.shape[1] * (sample.x.var() or 1.0))
     fitted = sample.fit(SVC(C=1.0, kernel=kernel, gamma=gamma, tol=1e-3, cache_size=500))
     pairs = list(combinations(range(sample.nclasses), 2))
@@ -128,7 +133,7 @@ def _weka_network(sample: Sample) -> MLPClassifier:
         activation="logistic",
         solver="sgd",
         alpha=0,
-        batch_size=min(100, 1 + len(sample.x) // 100),
+        batch_size=min(200, 1 + len(sample.x) // 20),  # Weka takes one row at a time
         learning_rate_init=0.3,
         momentum=0.2,
         nesterovs_momentum=False,

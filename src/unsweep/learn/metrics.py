@@ -47,7 +47,7 @@ def operating_threshold(
         passed = int(np.argmax(hits >= recall * hits[-1] - 1e-9)) + 1
     else:
         assert max_fpr is not None
-        passed = np.count_nonzero(false_alarms <= max_fpr * false_alarms[-1] + 1e-9)
+        passed = int(np.sum(false_alarms <= max_fpr * false_alarms[-1] + 1e-9))
     if passed == 0:
         return float(levels[0])
     lowest_in, highest_out = np.r_[levels, 0.0][passed - 1 : passed + 1].tolist()

@@ -29,7 +29,7 @@ class _OneClass:
         self.folds, self.min_rows, self.random = folds, min_rows, random
         self.total, self.positives = float(rows.counts.sum()), float(rows.counts[target])
         self.is_target = training.labels[rows.order[0]] == target
-        self.possible_tests = 2 * (np.count_nonzero(np.diff(training.sorted) > 0) + len(rows.order))
+        self.possible_tests = 2 * (int(np.sum(np.diff(training.sorted) > 0)) + len(rows.order))
         self._covers: dict[Body, np.ndarray] = {}
 
     def learn(self, optimisations: int) -> list[Body]:

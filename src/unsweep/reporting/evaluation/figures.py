@@ -38,6 +38,7 @@ def curves(result: Evaluation, shown: Sequence[Classifier]) -> Figure:
         precision.plot(point["recall"], point["precision"], "o", color=colour)
     # Surveys work at false positive rates that a linear axis would hide.
     roc.set_xscale("symlog", linthresh=1e-3, linscale=0.4)
+    roc.xaxis.set_major_formatter("{x:g}")
     roc.set(title="ROC", xlabel="False positive rate", ylabel="Recall", xlim=(0, 1), ylim=(0, 1.02))
     precision.set(title="Precision and recall", xlabel="Recall", ylabel="Precision", ylim=(0, 1.02))
     precision.legend(loc="lower left")
@@ -124,7 +125,9 @@ def features(result: Evaluation) -> Figure:
         edges = (np.geomspace if long_tailed else np.linspace)(
             low, high if high > low else low + 1, 41
         )
-        axes.set_xscale("log" if long_tailed else "linear")
+        if long_tailed:
+            axes.set_xscale("log")
+            axes.xaxis.set(major_formatter="{x:g}", minor_formatter="")
         for label, colour in zip(range(len(data.classes)), cycle(_COLOURS)):
             counts, _ = np.histogram(values[labels == label].clip(low, high), edges)
             axes.stairs(counts / max(counts.sum(), 1), edges, color=colour, linewidth=1.3)

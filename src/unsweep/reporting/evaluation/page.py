@@ -68,7 +68,7 @@ def write_evaluation(result: Evaluation, folder: str | Path) -> Path:
         images = {name: _image(figure) for name, figure in drawn.items()}
 
     # The first four columns, by place: a feature may share a name with one of them.
-    rows = [
+    rows: list[dict[str, Any]] = [
         dict(zip(("name", "label", "is_source", "wrong"), row, strict=False))
         | {"scores": dict(zip(result.scores, row[4:], strict=False))}
         for row in disputed.iloc[:, : 4 + len(best)].itertuples(index=False)
