@@ -37,7 +37,7 @@ class Settings:
     period_min: float = _setting(0.0008, float, "Shortest period, in s.", _PERIODIC)
     period_max: float = _setting(30.0, float, "Longest period, in s.", _PERIODIC)
     width_max: float = _setting(0.1, float, "Widest single pulse, in s.", ("pulse",))
-    max_loss: float = _setting(0.15, float, "S/N that the DM plan may cost the narrowest pulse.")
+    max_loss: float = _setting(0.18, float, "S/N that the DM plan may cost the narrowest pulse.")
     folds: int = _setting(100, int, "How many periodic candidates to fold.", _PERIODIC)
 
     clean: bool = _setting(True, bool, "Find and remove interference.")

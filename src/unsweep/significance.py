@@ -17,12 +17,16 @@ from unsweep.statistics import Values, log_false_alarms, sigma_of
 _SHARPNESS = FWHM_PER_SIGMA / 2**0.5
 _LINEAR = 12**-0.5
 _QUADRATIC = 180**-0.5
+_SAMPLING_ERROR = 0.08  # of a sample, from rounding delays, however bright the pulse
 _PERIOD_E_FOLDS = 9.0
 _WIDTH_EXTENT = 3.0
 # Noise peaks expected at which a candidate is as likely real as not, and the odds that something
 # which could be undispersed is interference.
 _EVEN_ODDS = 0.1
 _INTERFERENCE_ODDS = 30.0
+# Strays as rare as this put a pulse at even odds; but a real one can lie on top of interference.
+_EVEN_STRAYS = 0.01
+_MOST_STRAY_ODDS = 3.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +41,7 @@ class SearchSpace:
 
     def time_error_s(self, snr: Values, width_s: Values) -> Values:
         """Of the arrival at the middle of the sweep."""
-        return width_s / (_SHARPNESS * snr)
+        return np.hypot(width_s / (_SHARPNESS * snr), _SAMPLING_ERROR * self.tsamp_s)
 
     def dm_error(self, snr: Values, width_s: Values) -> Values:
         return self.time_error_s(snr, width_s) / (_LINEAR * max(self.sweep_s_per_dm, 1e-30))
@@ -89,16 +93,20 @@ def judge(measurement: Measurement, log_false: float) -> Verdict:
     mains = measurement.undispersed_snr is None and bool((abs(cycles - 1) < MAINS_TOLERANCE).any())
     if mains:
         log_interference = np.log(_INTERFERENCE_ODDS)
+    log_strays = -np.inf
+    if measurement.log_strays < np.log(_EVEN_STRAYS):
+        log_strays = min(np.log(_EVEN_STRAYS) - measurement.log_strays, np.log(_MOST_STRAY_ODDS))
     doubts = {
         "may be undispersed": undispersed,
         "at the frequency of the mains": mains,
         "confined to a few channels": measurement.band_share < 0.8,
         "confined to a short time": measurement.time_share < 0.8,
+        "also bright at distant DMs": log_strays > 0,
     }
     # Real signals lose no share, so a large loss is damning however bright the rest is.
     log_lopsided = 30 * (0.6 - measurement.band_share * measurement.time_share)
     log_against = np.logaddexp.reduce(
-        [log_false - np.log(_EVEN_ODDS), log_interference, log_lopsided]
+        [log_false - np.log(_EVEN_ODDS), log_interference, log_lopsided, log_strays]
     )
     return Verdict(
         score=_rounded(float(np.exp(-np.logaddexp(0.0, log_against)))),

@@ -13,8 +13,9 @@ _ROWS = 64
 _SHORTEST_SPLIT = 1 << 14
 _NARROWEST_BLOCK, _WIDEST_BLOCK = 6, 512
 # Powers above this many times the level are signals, and count only as that much.
-_CLIP = 3.0
-_CLIPPED_MEAN = 1 - float(np.exp(-_CLIP))
+CLIP = 3.0
+CLIPPED_MEAN = 1 - float(np.exp(-CLIP))
+SETTLED = 0.05  # the change in a level at which clipping stops
 
 
 def fast_length(nsamples: int) -> int:
@@ -95,11 +96,17 @@ class NoiseLevel:
 
 def noise_level(spectrum: np.ndarray) -> NoiseLevel:
     """Measure the noise in blocks that are narrow at low frequencies, where red noise is steep."""
-    edges, sizes, centres = _blocks(len(spectrum))
-    powers = np.empty(len(sizes))
+    edges = noise_blocks(len(spectrum))[0]
+    powers = np.empty(len(edges) - 1)
     _clipped_means(spectrum.view(np.float32), edges, powers)
+    return smoothed_level(powers, len(spectrum))
+
+
+def smoothed_level(powers: np.ndarray, nbins: int) -> NoiseLevel:
+    """The level that the clipped mean `powers` of the `noise_blocks` imply."""
+    edges, sizes, centres = noise_blocks(nbins)
     # The upper spectrum is the whitest; pooling it evenly makes the level precise.
-    upper = np.sort(powers[edges[1:] > len(spectrum) // 8])
+    upper = np.sort(powers[edges[1:] > nbins // 8])
     white = max(float(upper[len(upper) // 4 : len(upper) - len(upper) // 4].mean()), 1e-20)
 
     # Averaging logarithms of neighbours steadies the estimate and preserves a power law.
@@ -114,7 +121,8 @@ def noise_level(spectrum: np.ndarray) -> NoiseLevel:
 
 
 @cache
-def _blocks(nbins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def noise_blocks(nbins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The edges, sizes and centres (with both ends of the spectrum) of the blocks."""
     starts = [1]
     while starts[-1] <= nbins - _NARROWEST_BLOCK:
         starts.append(starts[-1] + min(max(starts[-1] // 4, _NARROWEST_BLOCK), _WIDEST_BLOCK))
@@ -131,12 +139,12 @@ def _clipped_means(parts: np.ndarray, edges: np.ndarray, out: np.ndarray) -> Non
         pairs = parts[2 * edges[block] : 2 * edges[block + 1]]
         count = len(pairs) // 2
         for _ in range(60):
-            ceiling, total = np.float32(_CLIP * level), np.float32(0)
+            ceiling, total = np.float32(CLIP * level), np.float32(0)
             for i in range(count):
                 real, imaginary = pairs[np.uint64(2 * i)], pairs[np.uint64(2 * i + 1)]
                 total += min(real * real + imaginary * imaginary, ceiling)
-            previous, level = level, max(total / (count * _CLIPPED_MEAN), 1e-20)
-            if abs(level - previous) < 0.05 * level:
+            previous, level = level, max(total / (count * CLIPPED_MEAN), 1e-20)
+            if abs(level - previous) < SETTLED * level:
                 break
         out[block] = level
 
@@ -163,6 +171,14 @@ def _scale(
             out[i] = min(gain, np.float32(1) / gain)
             pairs[np.uint64(2 * i)] *= gain * overall
             pairs[np.uint64(2 * i + 1)] *= gain * overall
+
+
+def levelled(series: np.ndarray) -> np.ndarray:
+    """As float32 without its mean, and without the step that a transform sees between its ends."""
+    count = max(1, len(series) // 256)
+    flat = series - np.float64(series.mean())
+    flat -= np.linspace(-0.5, 0.5, len(flat)) * (np.median(flat[-count:]) - np.median(flat[:count]))
+    return flat.astype(np.float32)
 
 
 def bins_within(bands_hz: np.ndarray, span_s: float, nbins: int) -> np.ndarray:

@@ -47,7 +47,7 @@ def log_false_alarms(snr: Values, extents: Iterable[Values]) -> Values:
     Each extent is a parameter's range over the offset that costs a peak of S/N s one standard
     error, divided by s. This is the Euler-characteristic estimate of Worsley et al. (1996).
     """
-    snr = np.maximum(snr, 0.0)
+    snr = np.maximum(snr, 2.0)  # Below this the estimate falls again.
     return special.log_ndtr(-snr) + sum(np.log1p(e * snr / _ROOT_TWO_PI) for e in extents)
 
 

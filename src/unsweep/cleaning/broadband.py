@@ -16,6 +16,8 @@ from unsweep.statistics import median_where
 
 # Subtraction leaves a little of a line, where channels feel it unequally.
 _STRONG_LINE = 100.0
+_SLIGHT_EXCESS = 1.7
+_BASELINE_S = 1.5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,7 +31,7 @@ class Broadband:
 def find_broadband(
     series: np.ndarray, empty: np.ndarray, subbands: np.ndarray, delays: np.ndarray, tsamp_s: float
 ) -> Broadband:
-    """Find shared interference in the zero-DM `series`, which has unit noise and is overwritten.
+    """Find shared interference in the zero-DM `series`, which has unit white noise.
 
     `empty` marks the samples without data. `subbands` sum to the series up to scale; `delays`
     are theirs, in samples for each unit of DM.
@@ -40,24 +42,21 @@ def find_broadband(
     blanked = np.zeros(nsamples, bool)
     if empty.all():
         empty = blanked
-    common = _slow_baseline(series, empty)
+    common = _slow_baseline(series, empty, int(_BASELINE_S / tsamp_s) + 1)
     # A transform joins the two ends, and a step between them would look like red noise.
     trend = np.linspace(common[0], common[-1], nsamples, dtype=np.float32)
-    set_aside = empty.copy()
-    np.copyto(series, common, where=empty)
     centres = []
     # Spikes hide lines and drifts, which in turn hide weaker spikes.
     for last in (False, False, True):
-        outliers = spikes.find_outliers(series - common, tsamp_s)
+        outliers = spikes.find_outliers((series - common) * ~(blanked | empty), tsamp_s)
         new = outliers[spikes.are_spikes(outliers, subbands, delays)]
         centres.append((new["start"] + new["stop"]) / 2)
         blanked |= _covered(new, nsamples)
-        # The others may be pulses, which must not be taken for noise and subtracted.
-        set_aside |= _covered(outliers, nsamples)
         if last:
             break
-        np.copyto(series, common, where=set_aside)
-        spectrum = transform(series - trend)
+        # The other outliers may be pulses, which must not be taken for noise and subtracted.
+        set_aside = blanked | empty | _covered(outliers, nsamples)
+        spectrum = transform(np.where(set_aside, common, series) - trend)
         level = noise_level(_tapered(spectrum))
         lines = find_lines(spectrum, level)
         undispersed = narrow = from_mains(lines, span_s, tsamp_s)
@@ -72,7 +71,7 @@ def find_broadband(
     )
 
 
-def _slow_baseline(series: np.ndarray, empty: np.ndarray, span: int = 1024) -> np.ndarray:
+def _slow_baseline(series: np.ndarray, empty: np.ndarray, span: int) -> np.ndarray:
     """Medians of blocks, joined by straight lines that bridge the gaps."""
     span = min(span, len(series))
     blocks, filled = (a[: len(a) // span * span].reshape(-1, span) for a in (series, ~empty))
@@ -101,7 +100,10 @@ def _excess(
     spectrum: np.ndarray, level: NoiseLevel, lines: Lines, transform: RealFft
 ) -> np.ndarray:
     """The part of a series that its lines and its coloured noise account for."""
-    shares = np.maximum(1 - 1 / level.relative(np.arange(len(spectrum))), 0)
+    # A slight excess does little harm, and may be the varying pulses of a low-DM pulsar.
+    excess = level.powers / level.white
+    knots = np.maximum(1 - 1 / excess, 0) * np.clip(excess / _SLIGHT_EXCESS - 1, 0, 1)
+    shares = np.interp(np.arange(len(spectrum)), level.bins, knots)
     shares[0] = shares[lines.bins()] = 1
     spectrum *= shares
     return low_passed(spectrum, transform.length)

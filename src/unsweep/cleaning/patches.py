@@ -4,8 +4,10 @@ import numpy as np
 
 from unsweep.statistics import median, robust_sigma
 
-_PERSISTENT_SIGMA = 2.6
-_BLIP_SIGMA, _NEARLY_BLIP_SIGMA = 6.5, 4.5
+# A pulse may pass a threshold in only a few of the channels that it nearly does in, so the
+# lower of each pair judges how much of the band is affected.
+_PERSISTENT_SIGMA, _NEARLY_PERSISTENT = 2.8, 1.7
+_BLIP_SIGMA, _NEARLY_BLIP = 6.5, 4.5
 # (tiles in a cell, the share of channels beyond which a wide pulse is the likelier cause).
 # Nothing dispersed stays in one channel for three of the longest cells.
 _TIME_SCALES = ((1, 0.35), (4, 0.35), (16, 1.0))
@@ -38,12 +40,11 @@ def find_patches(deviations: np.ndarray, *, raised_only: bool = False) -> np.nda
             found = _persistent(cells > _PERSISTENT_SIGMA)
             if not raised_only:
                 found |= _persistent(cells < -_PERSISTENT_SIGMA)
-            if 0 < found.any(axis=0).mean() <= most:
+            if found.any() and _persistent(cells > _NEARLY_PERSISTENT).any(axis=0).mean() <= most:
                 flag(found, tiles, channels)
 
-    # A burst may pass the threshold in only a few of the channels that it nearly does in.
     planes = {size: np.abs(_pooled(remaining, 1, size)) for size in channel_scales[:2]}
-    if (planes[max(planes)].max(axis=0) > _NEARLY_BLIP_SIGMA).mean() <= _BLIP_SHARE:
+    if (planes[max(planes)].max(axis=0) > _NEARLY_BLIP).mean() <= _BLIP_SHARE:
         for channels, cells in planes.items():
             if (found := cells > _BLIP_SIGMA).any():
                 flag(found, 1, channels)

@@ -8,7 +8,7 @@ from unsweep.statistics import robust_sigma, running_median
 OUTLIER = np.dtype([("start", "i8"), ("stop", "i8"), ("snr", "f8")])
 
 _THRESHOLD = 6.0
-_WIDEST_S = 0.07
+_WIDEST_S = 0.6
 _MOST_OUTLIERS = 200_000
 # An outlier is blanked only if its DM is known this well, and is either zero within its errors
 # or below that of any pulsar.
@@ -17,15 +17,18 @@ _LOWEST_DM = 1.0
 
 
 def find_outliers(series: np.ndarray, tsamp_s: float) -> np.ndarray:
-    """The stretches, of either sign, that stand out from the noise; the strongest first."""
+    """The stretches, of either sign, that stand out from the noise; the strongest first.
+
+    Their S/N is against the white noise, so that hum does not distort which width fits best.
+    """
     found = [np.empty(0, OUTLIER)]
     pyramid = [series]
     while len(pyramid[-1]) >= 16:
         finer = pyramid[-1]
         pyramid.append(finer[: len(finer) - 1 : 2] + finer[1::2])
     for level, cells in enumerate(pyramid):
-        slow = max(level + 4, 8)
-        if slow >= len(pyramid) or (level and (2 << level) * tsamp_s > _WIDEST_S):
+        slow = min(max(level + 4, 8), len(pyramid) - 1)
+        if slow < level + 3 or (level and (2 << level) * tsamp_s > _WIDEST_S):
             break
         span = 1 << (slow - level)
         baseline = running_median(pyramid[slow], 5) / span
@@ -34,12 +37,12 @@ def find_outliers(series: np.ndarray, tsamp_s: float) -> np.ndarray:
         flat[len(baseline) * span :] -= baseline[-1]
         for width, sums in ((1, flat), (2, flat[:-1] + flat[1:]))[level > 0 :]:
             # `series` has unit white noise, which stretches of zeros must not pull down.
-            measured = robust_sigma(sums[:: len(sums) // 16384 | 1])
-            sigma = max(float(measured), (width << level) ** 0.5)
+            white = (width << level) ** 0.5
+            sigma = max(float(robust_sigma(sums[:: len(sums) // 16384 | 1])), white)
             starts = np.flatnonzero(np.abs(sums) > _THRESHOLD * sigma)
             outliers = np.empty(len(starts), OUTLIER)
             outliers["start"], outliers["stop"] = starts << level, (starts + width) << level
-            outliers["snr"] = sums[starts] / sigma
+            outliers["snr"] = sums[starts] / white
             found.append(outliers)
     outliers = np.concatenate(found)
     outliers = outliers[np.argsort(-np.abs(outliers["snr"]), kind="stable")]
@@ -83,7 +86,15 @@ def are_spikes(outliers: np.ndarray, subbands: np.ndarray, delays: np.ndarray) -
     widths = outliers["stop"] - outliers["start"]
     spreads = np.sqrt(len(subbands) * (stops - starts) ** 3.0 / (12 * widths * leverage))
     errors = spreads / np.abs(outliers["snr"])
-    return broadband & (abs(dms) < np.maximum(3 * errors, _LOWEST_DM)) & (errors < _DM_PRECISION)
+    spikes = broadband & (abs(dms) < np.maximum(3 * errors, _LOWEST_DM)) & (errors < _DM_PRECISION)
+
+    # The wings of a bright pulse are outliers too, and have no sweep of their own to show.
+    strongest_pulse = np.zeros(subbands.shape[1], np.float32)
+    for index in np.flatnonzero(~spikes & (outliers["snr"] > 0))[::-1]:
+        reach = slice(max(starts[index] - widths[index], 0), stops[index] + widths[index])
+        strongest_pulse[reach] = outliers["snr"][index]
+    nearby = np.maximum(strongest_pulse[outliers["start"]], strongest_pulse[outliers["stop"] - 1])
+    return spikes & (np.abs(outliers["snr"]) > nearby)
 
 
 def with_wings(outliers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

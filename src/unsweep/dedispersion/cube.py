@@ -46,15 +46,15 @@ class Cube(Dedisperser):
         self._noise = counts_per_sigma * len(channels) ** 0.5
         self._batch_bytes = batch_bytes
         self._delays = header.delays_s_per_dm(header.freqs_mhz[channels]) / header.tsamp_s
-        self._levels: dict[int, Rows] = {}
+        self.levels: dict[int, Rows] = {}
         for level, size in reversed(list(zip(LEVELS, level_bytes(header), strict=True))):
             memory_bytes -= size
             shape = header.nchans, header.nsamples // level
-            self._levels[level] = (
+            self.levels[level] = (
                 MemoryRows(*shape) if memory_bytes >= 0 else ScratchRows(*shape, scratch)
             )
         self._read_length = read_length(header.nchans)
-        self._tree = tree.Tree(channels, self._delays, counts_per_sigma, self._read_length)
+        self.tree = tree.Tree(channels, self._delays, counts_per_sigma, self._read_length)
         most_groups = max(128, 2 * len(channels) // _MOST_SUMMED)
         self._sums = PerThread(lambda: aligned_zeros(most_groups * self._read_length, np.int16))
 
@@ -71,43 +71,55 @@ class Cube(Dedisperser):
             for finer, coarser in pairwise(pyramid):
                 kernels.quarter(finer, coarser)
             for level, block in zip(LEVELS, pyramid, strict=True):
-                rows = self._levels[level]
+                rows = self.levels[level]
                 rows.write(start // level, block[:, : rows.nsamples - start // level])
 
         starts = range(0, self.header.nsamples, length)
         for _ in track(workers.map(store, starts), "Cleaning", len(starts)):
             pass
 
+    def schedule(self, plan: Plan) -> Iterator[tuple[int, range]]:
+        """The level and the plan's indices of each batch."""
+        for segment in plan.segments():
+            level = _level_for(int(plan.decimations[segment.start]))
+            widths = plan.widths_s[segment] / self.header.tsamp_s
+            most = self._batch_shape(level)[0]
+            for batch in self.tree.group(plan.dms[segment], widths, level, most):
+                yield level, range(segment.start + batch.start, segment.start + batch.stop)
+
+    def _batch_shape(self, level: int) -> tuple[int, int]:
+        stride = (-(-self.levels[level].nsamples // kernels.STRIP) + 1) * kernels.STRIP + 32
+        return min(max(1, self._batch_bytes // (2 * stride)), tree.MOST_TRIALS), stride
+
+    def trial(self, plan: Plan, index: int, sums: np.ndarray) -> Trial:
+        """One of the plan's trials, whose `sums` the tree made."""
+        decimation = int(plan.decimations[index])
+        nsamples = self.header.nsamples // decimation
+        return Trial(
+            index=index,
+            dm=float(plan.dms[index]),
+            tsamp_s=self.header.tsamp_s * decimation,
+            nsamples=nsamples,
+            ncomplete=nsamples - int(plan.dms[index] * self._delays[-1] / decimation),
+            sums=sums,
+            pooling=decimation // _level_for(decimation),
+            noise=self.tree.noise,
+            offset=self.tree.offset,
+        )
+
     def batches(self, plan: Plan, workers: Workers = SERIAL) -> Iterator[list[Trial]]:
         buffer = np.empty(0, np.int16)
-        for segment in plan.segments():
-            decimation = int(plan.decimations[segment.start])
-            level = _level_for(decimation)
-            rows = self._levels[level]
-            stride = (-(-rows.nsamples // kernels.STRIP) + 1) * kernels.STRIP + 32
-            most = max(1, self._batch_bytes // (2 * stride))
-            widths = plan.widths_s[segment] / self.header.tsamp_s
-            for batch in self._tree.group(plan.dms[segment], widths, level, most):
-                indices = range(segment.start + batch.start, segment.start + batch.stop)
-                if len(buffer) < len(indices) * stride:
-                    del buffer
-                    buffer = aligned_zeros(min(most, tree.MOST_TRIALS) * stride, np.int16)
-                self._tree.dedisperse(rows, plan.dms[indices] / level, buffer, stride, workers)
-                nsamples = self.header.nsamples // decimation
-                yield [
-                    Trial(
-                        index=index,
-                        dm=float(plan.dms[index]),
-                        tsamp_s=self.header.tsamp_s * decimation,
-                        nsamples=nsamples,
-                        ncomplete=nsamples - int(plan.dms[index] * self._delays[-1] / decimation),
-                        sums=buffer[row * stride : (row + 1) * stride],
-                        pooling=decimation // level,
-                        noise=self._tree.noise,
-                        offset=self._tree.offset,
-                    )
-                    for row, index in enumerate(indices)
-                ]
+        for level, indices in self.schedule(plan):
+            most, stride = self._batch_shape(level)
+            if len(buffer) < len(indices) * stride:
+                del buffer
+                buffer = aligned_zeros(most * stride, np.int16)
+            dms = plan.dms[indices] / level
+            self.tree.dedisperse(self.levels[level], dms, buffer, stride, workers)
+            yield [
+                self.trial(plan, index, buffer[row * stride : (row + 1) * stride])
+                for row, index in enumerate(indices)
+            ]
 
     def _subband_edges(self, nsubbands: int) -> np.ndarray:
         return np.arange(nsubbands + 1) * len(self._channels) // nsubbands
@@ -135,12 +147,12 @@ class Cube(Dedisperser):
             piece = out[:, first : first + step]
             length = -(-piece.shape[1] * pooling // kernels.STRIP) * kernels.STRIP
             starts = delays + (start + first) * pooling
-            source, offsets = self._levels[level].locate(self._channels, starts, length)
+            source, offsets = self.levels[level].locate(self._channels, starts, length)
             kernels.sum_rows(source, offsets, edges, length, length, sums, stride)
             kernels.pool_rows(sums, stride, parts, pooling, scale, out, first, piece.shape[1])
 
     def close(self) -> None:
-        for rows in self._levels.values():
+        for rows in self.levels.values():
             rows.close()
 
 

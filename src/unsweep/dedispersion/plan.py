@@ -36,7 +36,7 @@ def plan_dms(
     header: Header,
     dm_min: float = 0.0,
     dm_max: float = 1000.0,
-    max_loss: float = 0.15,
+    max_loss: float = 0.18,
     narrowest_s: float = 0.0,
 ) -> Plan:
     """Plan the fewest trials that lose at most `max_loss` of any pulse's S/N.
@@ -56,17 +56,19 @@ def plan_dms(
     # S/N falls as the root of the width, and broadenings add in quadrature.
     allowed_growth = (1 - max_loss) ** -4 - 1
     coarsest = max(1, header.nsamples // _FEWEST_SAMPLES)
-    trials = []
-    dm = dm_min
+    trials: list[tuple[float, int, float]] = []
+    edge = dm_min  # The DMs up to here are covered.
     while len(trials) < MAX_TRIALS:
-        width_s = float(header.observed_width_s(dm, max(narrowest_s, header.tsamp_s)))
+        width_s = float(header.observed_width_s(edge, max(narrowest_s, header.tsamp_s)))
         allowed = allowed_growth * (width_s / header.tsamp_s) ** 2
-        decimation = 1 << int(np.log2(min(coarsest, np.sqrt(1 + allowed / 2))))
+        # Coarse samples blur a pulse twice, as delays are rounded to them; they may take half.
+        decimation = 1 << int(np.log2(min(coarsest, np.sqrt(1 + allowed / 4))))
+        left = allowed - 2 * (decimation**2 - 1)
+        half_step = np.sqrt(left) * header.tsamp_s / header.sweep_s_per_dm
+        dm = min(edge + half_step, dm_max) if trials else dm_min
         trials.append((dm, decimation, width_s))
-        half_step = np.sqrt(allowed - decimation**2 + 1) * header.tsamp_s / header.sweep_s_per_dm
-        if dm + half_step >= dm_max:
+        if (edge := dm + half_step) >= dm_max:
             return Plan(*map(np.array, zip(*trials, strict=True)))
-        dm = min(dm + 2 * half_step, dm_max)
     raise InputError(f"needs over {MAX_TRIALS:,} DM trials; raise --max-loss", header.name)
 
 

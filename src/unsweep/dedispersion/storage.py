@@ -44,6 +44,10 @@ class Rows:
         """Return an array and where in it each channel's `count` samples from its start lie."""
         raise NotImplementedError
 
+    def row(self, channel: int) -> np.ndarray:
+        """All the samples of one channel."""
+        raise NotImplementedError
+
     def close(self) -> None:
         """Give up the samples."""
         raise NotImplementedError
@@ -62,6 +66,9 @@ class MemoryRows(Rows):
         self, channels: np.ndarray, starts: np.ndarray, _count: int
     ) -> tuple[np.ndarray, np.ndarray]:
         return self._flat, self._offsets(channels, starts)
+
+    def row(self, channel: int) -> np.ndarray:
+        return self._flat[self._padding + channel * self._stride :][: self.nsamples]
 
     def close(self) -> None:
         del self._flat
@@ -99,6 +106,10 @@ class ScratchRows(Rows):
         for place, offset in zip(places.tolist(), offsets, strict=True):
             os.preadv(descriptor, [view[place : place + count]], offset)
         return gathered, places
+
+    def row(self, channel: int) -> np.ndarray:
+        offset = self._padding + channel * self._stride
+        return np.frombuffer(os.pread(self._file.fileno(), self.nsamples, offset), np.int8)
 
     def close(self) -> None:
         self._file.close()

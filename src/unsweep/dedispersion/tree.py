@@ -5,6 +5,7 @@ stage then rounds by a quarter of a sample at most, and the result is close to b
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,13 @@ _TOLERANCE = 0.4
 # Samples read beyond a block, for the second stage's shifts.
 _MARGIN = 512
 _SHORT_MAX = 32767
+
+
+class Alignment(NamedTuple):
+    channels: np.ndarray
+    delays: np.ndarray  # of each of those, in samples
+    edges: np.ndarray  # two groups a sub-band; half a sample more delays the second by one
+    half_shifts: np.ndarray  # (trial, sub-band), in half samples
 
 
 class Tree:
@@ -43,12 +51,12 @@ class Tree:
 
         # Sub-bands are scaled down and clipped so that their sum cannot overflow either.
         nsubbands = len(sizes)
-        self._shift = max(0, int(np.log2(counts_per_sigma * np.median(sizes) ** 0.5 / 5)))
-        self._limit = _SHORT_MAX // nsubbands
-        unit = 2.0**-self._shift
+        self.shift = max(0, int(np.log2(counts_per_sigma * np.median(sizes) ** 0.5 / 5)))
+        self.limit = _SHORT_MAX // nsubbands
+        unit = 2.0**-self.shift
         rounding = nsubbands * (1 - unit**2) / 12
         self.noise = (len(channels) * (counts_per_sigma * unit) ** 2 + rounding) ** 0.5
-        self.offset = nsubbands * unit / 2 if self._shift else 0.0
+        self.offset = nsubbands * unit / 2 if self.shift else 0.0
         self._halves = PerThread(lambda: aligned_zeros(2 * nsubbands * self._stride, np.int16))
 
     def group(self, dms: np.ndarray, widths: np.ndarray, level: int, most: int) -> Iterator[slice]:
@@ -62,27 +70,33 @@ class Tree:
             yield slice(first, stop)
             first = stop
 
-    def dedisperse(
-        self, rows: Rows, dms: np.ndarray, out: np.ndarray, stride: int, workers: Workers
-    ) -> None:
-        """Write one series every `stride` samples of `out`. `dms` are divided by the level."""
-        nsubbands = len(self._centres)
+    def alignment(self, dms: np.ndarray) -> Alignment:
+        """What to sum for one batch. `dms` are divided by the level."""
         nominal = (dms[0] + dms[-1]) / 2
         half_shifts = np.rint(2 * np.outer(dms - nominal, self._centres)).astype(np.int64)
         lead = half_shifts.min(axis=0) // 2
-        half_shifts -= 2 * lead
-        half_rows = 2 * np.arange(nsubbands) + half_shifts % 2
-        shifts = (half_rows * self._stride + half_shifts // 2).ravel()
-        trial_edges = np.arange(len(dms) + 1) * nsubbands
 
         # Half a sample more moves only the channels that were rounded down.
         exact = nominal * self._delays
         rounded = np.floor(exact + 0.5)
         groups = 2 * self._subband + (exact >= rounded)
         order = np.argsort(groups, kind="stable")
-        edges = np.searchsorted(groups[order], np.arange(2 * nsubbands + 1))
-        channels = self._channels[order]
-        delays = (rounded.astype(np.int64) + lead[self._subband])[order]
+        return Alignment(
+            channels=self._channels[order],
+            delays=(rounded.astype(np.int64) + lead[self._subband])[order],
+            edges=np.searchsorted(groups[order], np.arange(2 * len(self._centres) + 1)),
+            half_shifts=half_shifts - 2 * lead,
+        )
+
+    def dedisperse(
+        self, rows: Rows, dms: np.ndarray, out: np.ndarray, stride: int, workers: Workers
+    ) -> None:
+        """Write one series every `stride` samples of `out`. `dms` are divided by the level."""
+        nsubbands = len(self._centres)
+        channels, delays, edges, half_shifts = self.alignment(dms)
+        half_rows = 2 * np.arange(nsubbands) + half_shifts % 2
+        shifts = (half_rows * self._stride + half_shifts // 2).ravel()
+        trial_edges = np.arange(len(dms) + 1) * nsubbands
         extra = _whole_strips(int(half_shifts.max()) // 2 + 2)
 
         def run(start: int) -> None:
@@ -91,7 +105,7 @@ class Tree:
             halves = self._halves.get()
             source, offsets = rows.locate(channels, delays + start, length)
             kernels.sum_rows(source, offsets, edges, length, length, halves, self._stride)
-            kernels.join_halves(halves, nsubbands, self._stride, length, self._shift, self._limit)
+            kernels.join_halves(halves, nsubbands, self._stride, length, self.shift, self.limit)
             kernels.sum_rows(halves, shifts, trial_edges, count, 512, out[start:], stride)
 
         for _ in workers.map(run, range(0, rows.nsamples, self._block)):

@@ -13,6 +13,7 @@ _COLUMNS = 192  # shown
 _CONTEXT = 2048  # read, for the noise and for trial DMs to slide in
 _DM_TRIALS = 48
 _SELF_NOISE_SNR = 30
+_SPECTRUM_SNR = 15
 _WIDTH_RATIOS = 1.15 ** np.arange(-7, 6)
 
 
@@ -23,7 +24,7 @@ class _Window:
         self, data: Dedisperser, time_s: float, dm: float, width_s: float, bright: bool
     ) -> None:
         header = data.header
-        decimation = 1 << max(0, int(width_s / header.tsamp_s / 3).bit_length() - 1)
+        decimation = 1 << max(0, int(width_s / header.tsamp_s / 4).bit_length() - 1)
         self.dm, self.step_s = dm, header.tsamp_s * decimation
         self.width = max(width_s / self.step_s, 1.0)
         self.start = int(time_s / self.step_s) - _CONTEXT // 2
@@ -63,6 +64,15 @@ class _Window:
         shapes = np.exp(np.maximum(-0.5 * (FWHM_PER_SIGMA * distances) ** 2, -30))
         return shapes / np.linalg.norm(shapes, axis=1, keepdims=True), centres, widths
 
+    def favour_bright_subbands(self, templates: np.ndarray) -> None:
+        """Weight the rows by a bright pulse's spectrum, as empty ones would only blur its DM."""
+        first = (_CONTEXT - templates.shape[1]) // 2
+        parts = self.rows[:, first : first + templates.shape[1]] @ templates.T
+        heights = parts[:, parts.sum(axis=0).argmax()]
+        if heights.sum() > _SPECTRUM_SNR and len(heights) > 4:
+            smooth = np.convolve(np.pad(heights / self.shares, 2, "edge"), np.ones(5), "valid")
+            self.rows *= np.maximum(smooth / smooth.max(), 0)[:, None]
+
     def noise(self, template: np.ndarray, height: float) -> tuple[float, float]:
         """The template's noise nearby, never below the white level, and its degrees of freedom."""
         total = self.rows[:, self._inside].sum(axis=0)
@@ -93,6 +103,7 @@ def measure_pulse(
         columns = int(12 * window.width) // 2 * 2 + 8
         templates, centres, widths = window.templates(columns, 1.5 * window.width)
         dms = dm + np.linspace(-reach, reach, 17) * window.width / window.sweep
+        window.favour_bright_subbands(templates)
         table = window.plane(np.maximum(dms, 0), columns) @ templates.T
         # Where whole-sample shifts make neighbouring trials equal, take the middle one.
         curve = np.convolve(np.pad(table.max(axis=1), 1, "edge"), [0.1, 0.8, 0.1], "valid")
@@ -108,6 +119,8 @@ def measure_pulse(
     templates, centres, widths = window.templates(columns, window.width)
     parts = window.rows[:, first : first + columns] @ templates.T
     best = int(parts.sum(axis=0).argmax())
+    same_width = widths == widths[best]
+    centre = peak_offset(centres[same_width], parts.sum(axis=0)[same_width])
     noise, dof = window.noise(templates[best], parts[:, best].sum())
     undispersed_snr, dm_time, dm_trials = None, None, None
     if window.sweep:
@@ -127,7 +140,7 @@ def measure_pulse(
         snr=float(parts[:, best].sum()) / noise,
         dm=float(dm),
         width_s=float(widths[best] * window.step_s),
-        time_s=float((window.start + first + centres[best] + 0.5) * window.step_s),
+        time_s=float((window.start + first + centre + 0.5) * window.step_s),
         undispersed_snr=undispersed_snr,
         band_share=without_outliers(parts[:, best] / sigmas),
         noise_dof=dof,

@@ -4,10 +4,11 @@ import numpy as np
 
 from unsweep.compiled import kernel
 from unsweep.physics import SPEED_OF_LIGHT_M_S
+from unsweep.statistics import Values
 
 # The highest frequency that holds much of a pulse's power, times its width.
 _PULSE_BANDWIDTH = 0.4
-_RUN = 32
+RUN = 32
 
 
 def trial_accelerations(
@@ -21,21 +22,26 @@ def trial_accelerations(
     return np.concatenate([-positive[::-1], positive])
 
 
+def curvature_of(accel_m_s2: Values, tsamp_s: float) -> Values:
+    """The delay, in samples, over the square of the samples from the middle."""
+    return accel_m_s2 * tsamp_s / (2 * SPEED_OF_LIGHT_M_S)
+
+
 def resample(series: np.ndarray, tsamp_s: float, accel_m_s2: float, out: np.ndarray) -> None:
     """Write to `out` the series as it would be without that acceleration about its middle."""
-    _resample(series, accel_m_s2 * tsamp_s / (2 * SPEED_OF_LIGHT_M_S), out)
+    _resample(series, curvature_of(accel_m_s2, tsamp_s), out)
 
 
 @kernel
 def _resample(series: np.ndarray, curvature: float, out: np.ndarray) -> None:
     nsamples = len(series)
-    for start in range(0, nsamples, _RUN):
-        offset = start + _RUN / 2 - nsamples / 2
+    for start in range(0, nsamples, RUN):
+        offset = start + RUN / 2 - nsamples / 2
         bend = curvature * offset
         first = start + int(np.rint(bend * offset * (1 + 2 * bend)))
-        if first >= 0 and max(start, first) + _RUN <= nsamples:
-            for i in range(_RUN):
+        if first >= 0 and max(start, first) + RUN <= nsamples:
+            for i in range(RUN):
                 out[np.uint64(start + i)] = series[np.uint64(first + i)]
         else:
-            for i in range(min(_RUN, nsamples - start)):
+            for i in range(min(RUN, nsamples - start)):
                 out[start + i] = series[first + i] if 0 <= first + i < nsamples else 0

@@ -9,21 +9,24 @@ from unsweep.simd import aligned_zeros, largest, load, maximum
 # A series is cut into stretches that each keep only their strongest events of each scale, so
 # that interference can neither flood the list nor crowd out pulses at other times.
 MOST_STRETCHES = 64
-_KEPT = 16
+KEPT = 16
+THRESHOLD = 5.0
 _PADDING = 96
-_BASELINE_BLOCKS = 21
-_NOISE_SAMPLES = 2048
-_CLIPPED_VARIANCE = 0.99501  # of a Gaussian clipped at 3 sigma
+BASELINE_BLOCKS = 21
+NOISE_SAMPLES = 2048
+CLIPPED_VARIANCE = 0.99501  # of a Gaussian clipped at 3 sigma
 
 
 class Boxcars:
     """Searches series of up to `nsamples`, reusing its buffers."""
 
-    def __init__(self, nsamples: int, max_width_s: float = 0.1, threshold: float = 5.0) -> None:
+    def __init__(
+        self, nsamples: int, max_width_s: float = 0.1, threshold: float = THRESHOLD
+    ) -> None:
         self._max_width_s, self._threshold = max_width_s, threshold
         levels = nsamples.bit_length()
         self._pyramid = aligned_zeros(2 * nsamples + 2 * _PADDING * levels)
-        self._hits = np.empty((levels * MOST_STRETCHES * _KEPT, 3))
+        self._hits = np.empty((levels * MOST_STRETCHES * KEPT, 3))
 
     def __call__(
         self, series: np.ndarray, tsamp_s: float, dm: float = 0.0, ncomplete: int | None = None
@@ -34,22 +37,32 @@ class Boxcars:
         several widths.
         """
         nsamples = len(series)
-        widest = max(1.0, min(self._max_width_s / tsamp_s, nsamples / 32))
-        levels = max(1, int(np.ceil(np.log2(widest / 3))) + 1)
+        levels = pyramid_levels(nsamples, self._max_width_s / tsamp_s)
         _detrend(series, 2 << levels, self._pyramid)
         count = _search(
             self._pyramid, nsamples, ncomplete or nsamples, levels, self._threshold, self._hits
         )
-        events = np.empty(count, EVENT_DTYPE)
-        if count:
-            centres, widths, events["snr"] = self._hits[:count].T
-            events["time_s"], events["width_s"] = centres * tsamp_s, widths * tsamp_s
-            events["dm"] = dm
-        return events
+        return events_of(self._hits[:count], tsamp_s, dm)
+
+
+def pyramid_levels(nsamples: int, max_width: float) -> int:
+    """How many copies of a series it takes to reach `max_width` samples."""
+    widest = max(1.0, min(max_width, nsamples / 32))
+    return max(1, int(np.ceil(np.log2(widest / 3))) + 1)
+
+
+def events_of(hits: np.ndarray, tsamp_s: float, dm: float | np.ndarray) -> np.ndarray:
+    """Rows of (centre, width, S/N), in samples, as EVENT_DTYPE."""
+    events = np.empty(len(hits), EVENT_DTYPE)
+    if len(hits):
+        centres, widths, events["snr"] = hits.T
+        events["time_s"], events["width_s"] = centres * tsamp_s, widths * tsamp_s
+        events["dm"] = dm
+    return events
 
 
 def find_events(
-    series: np.ndarray, tsamp_s: float, max_width_s: float = 0.1, threshold: float = 5.0
+    series: np.ndarray, tsamp_s: float, max_width_s: float = 0.1, threshold: float = THRESHOLD
 ) -> np.ndarray:
     """Search one series with unit white noise for pulses from one sample to `max_width_s` wide."""
     samples = np.ascontiguousarray(series, np.float32)
@@ -60,8 +73,8 @@ def find_events(
 def _detrend(series: np.ndarray, block: int, out: np.ndarray) -> None:
     """Subtract lines that join the medians of groups of block means."""
     nblocks = max(1, len(series) // block)
-    ngroups = max(1, nblocks // _BASELINE_BLOCKS)
-    ordered = np.empty(2 * _BASELINE_BLOCKS)
+    ngroups = max(1, nblocks // BASELINE_BLOCKS)
+    ordered = np.empty(2 * BASELINE_BLOCKS)
     levels = np.empty(ngroups)
     for group in range(ngroups):
         first, stop = group * nblocks // ngroups, (group + 1) * nblocks // ngroups
@@ -104,7 +117,7 @@ def _noise_excess(cells: np.ndarray, count: int, white: float, sample: np.ndarra
         ceiling, total = np.float32(9 * variance), np.float32(0)
         for i in range(size):
             total += min(sample[i], ceiling)
-        previous, variance = variance, total / size / _CLIPPED_VARIANCE
+        previous, variance = variance, total / size / CLIPPED_VARIANCE
         if variance < 1.02 * previous:
             break
     excess = variance / (2 * white)
@@ -121,7 +134,7 @@ def _search(
     hits: np.ndarray,
 ) -> int:
     """Write rows of (centre, width, S/N) to `hits`, and return their number."""
-    sample = np.empty(_NOISE_SAMPLES, np.float32)
+    sample = np.empty(NOISE_SAMPLES, np.float32)
     stretch = -(-nsamples // MOST_STRETCHES)
     nhits, offset, count = 0, 0, nsamples
     for level in range(levels):
@@ -162,7 +175,7 @@ def _search(
 @kernel
 def _keep(hits: np.ndarray, first: int, stop: int, centre: float, width: int, snr: float) -> int:
     """Offer a hit to hits[first:stop], in place of one that it overlaps or of the weakest."""
-    place = stop if stop - first < _KEPT else first
+    place = stop if stop - first < KEPT else first
     for row in range(first, stop):
         if 2 * abs(hits[row, 0] - centre) < hits[row, 1] + width:
             place = row

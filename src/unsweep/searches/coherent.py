@@ -10,22 +10,25 @@ from unsweep.compiled import kernel
 from unsweep.physics import gaussian_harmonics
 from unsweep.simd import filled, largest, load, store
 
-_MOST_HARMONICS = 512
-_TAPS = 8
-_FRACTIONS = 32
-_WIDTHS = (0.5, 0.8, 1.3, 2.1)  # times the first guess
-_DRIFTS = (-0.9, -0.45, 0.0, 0.45, 0.9)  # over the whole series, in pulse widths
+MOST_HARMONICS = 512
+TAPS = 8
+FRACTIONS = 32
+WIDTHS = (0.5, 0.8, 1.3, 2.1)  # times the first guess
+DRIFTS = (-0.9, -0.45, 0.0, 0.45, 0.9)  # over the whole series, in pulse widths
+DECAY = float(np.log(gaussian_harmonics(1, 1.0)))
+# Harmonics used, times the duty cycle: for the S/N, and for finding the phase.
+FINE_REACH, COARSE_REACH = 1.5, 0.7
 
 
 def _interpolators() -> np.ndarray:
     """Weights that give the amplitude between bins, with its phase taken at mid-series."""
-    taps = np.arange(_TAPS)
-    offsets = np.arange(_FRACTIONS + 1)[:, None] / _FRACTIONS + _TAPS // 2 - 1 - taps
+    taps = np.arange(TAPS)
+    offsets = np.arange(FRACTIONS + 1)[:, None] / FRACTIONS + TAPS // 2 - 1 - taps
     weights = np.sinc(offsets) * (-1.0) ** taps
     return (weights / np.linalg.norm(weights, axis=1, keepdims=True)).astype(np.float32)
 
 
-_INTERPOLATORS = _interpolators()
+INTERPOLATORS = _interpolators()
 
 
 def follow_up(
@@ -33,8 +36,7 @@ def follow_up(
 ) -> np.ndarray:
     """Refine guesses at fundamentals and duty cycles; return rows of (bin, duty cycle, S/N)."""
     refined = np.empty((len(bins), 3))
-    decay = float(np.log(gaussian_harmonics(1, 1.0)))
-    _follow_up(whitened, gains, _INTERPOLATORS, decay, bins, duties, refined)
+    _follow_up(whitened, gains, INTERPOLATORS, DECAY, bins, duties, refined)
     return refined
 
 
@@ -51,10 +53,10 @@ def _amplitudes(
     for harmonic in range(count):
         place = (harmonic + 1) * fundamental
         below = int(place)
-        weights = interpolators[int((place - below) * _FRACTIONS + 0.5)]
-        first = below - _TAPS // 2 + 1
+        weights = interpolators[int((place - below) * FRACTIONS + 0.5)]
+        first = below - TAPS // 2 + 1
         real = imaginary = np.float32(0)
-        for tap in range(_TAPS):
+        for tap in range(TAPS):
             amplitude = whitened[np.uint64(first + tap)]
             real += weights[tap] * amplitude.real
             imaginary += weights[tap] * amplitude.imag
@@ -102,21 +104,21 @@ def _follow_up(
     duties: np.ndarray,
     refined: np.ndarray,
 ) -> None:
-    amplitudes = np.empty((_MOST_HARMONICS, 3), np.float32)
-    templates = np.empty((_MOST_HARMONICS, len(_WIDTHS)), np.float32)
+    amplitudes = np.empty((MOST_HARMONICS, 3), np.float32)
+    templates = np.empty((MOST_HARMONICS, len(WIDTHS)), np.float32)
     phasors, matches = np.empty(32, np.float32), np.empty(64, np.float32)
-    norms = np.empty(len(_WIDTHS))
+    norms = np.empty(len(WIDTHS))
     for peak in range(len(bins)):
         fundamental, duty = bins[peak], duties[peak]
         refined[peak, 0], refined[peak, 1], refined[peak, 2] = fundamental, duty, 0
-        below_nyquist = int((len(whitened) - _TAPS) / (fundamental + duty))
-        count = min(int(1.5 / duty) + 1, below_nyquist, _MOST_HARMONICS)
-        if count < 1 or fundamental - duty < _TAPS // 2:
+        below_nyquist = int((len(whitened) - TAPS) / (fundamental + duty))
+        count = min(int(FINE_REACH / duty) + 1, below_nyquist, MOST_HARMONICS)
+        if count < 1 or fundamental - duty < TAPS // 2:
             continue
 
         _amplitudes(whitened, gains, interpolators, fundamental, count, amplitudes)
-        for width in range(len(_WIDTHS)):
-            ratio = np.exp(decay * (duty * _WIDTHS[width]) ** 2)
+        for width in range(len(WIDTHS)):
+            ratio = np.exp(decay * (duty * WIDTHS[width]) ** 2)
             value, factor, energy = 1.0, ratio**3, 1e-6
             for harmonic in range(count):
                 templates[harmonic, width] = value
@@ -126,7 +128,7 @@ def _follow_up(
             norms[width] = np.sqrt(2 / energy)
 
         # The phase at mid-series hardly depends on the frequency, so it is found once.
-        coarse = min(count, int(0.7 / duty) + 1)
+        coarse = min(count, int(COARSE_REACH / duty) + 1)
         groups = max(1, (coarse + 3) // 4)
         best, phase = -np.inf, 0.0
         for group in range(groups):
@@ -138,12 +140,12 @@ def _follow_up(
 
         step = min(duty, 0.4) / 12
         _set_phases(phase - 7.5 * step, step, phasors)
-        for drift in _DRIFTS:
+        for drift in DRIFTS:
             trial = fundamental + drift * duty
             _amplitudes(whitened, gains, interpolators, trial, count, amplitudes)
             _match(amplitudes, templates, count, phasors, matches)
-            for width in range(len(_WIDTHS)):
+            for width in range(len(WIDTHS)):
                 snr = largest(load(matches, 16 * width)) * norms[width]
                 if snr > refined[peak, 2]:
                     refined[peak, 0], refined[peak, 2] = trial, snr
-                    refined[peak, 1] = min(duty * _WIDTHS[width], 0.5)
+                    refined[peak, 1] = min(duty * WIDTHS[width], 0.5)

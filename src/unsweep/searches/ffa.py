@@ -8,7 +8,7 @@ import numpy as np
 from unsweep.errors import InputError
 from unsweep.searches import ffa_kernels
 from unsweep.simd import aligned_zeros
-from unsweep.spectrum import RealFft, fast_length, low_passed, noise_level, whiten
+from unsweep.spectrum import RealFft, fast_length, levelled, low_passed, noise_level, whiten
 
 _WIDTH_RATIO = 1.5
 
@@ -38,46 +38,46 @@ class Scan:
     ) -> None:
         """`threshold(turns, duty_cycles)`, if given, is subtracted from each S/N."""
         self.factor, self._first_bins = factor, first_bins
-        self._nsamples = int(nsamples / factor)
-        self._bins = bins = np.arange(first_bins, min(stop_bins, self._nsamples // 2 + 1))
-        self._rows = rows = self._nsamples // bins
-        self._ntrials = np.ceil((rows - 1) * bins / (bins + 1)).astype(np.int64)
-        self._firsts = np.cumsum(self._ntrials) - self._ntrials
-        self.size = int(self._ntrials.sum())
-        self.work_size = int((2 * rows * (bins + 31)).max(initial=0)) + self._nsamples + 64
+        self.nsamples = int(nsamples / factor)
+        self.bins = bins = np.arange(first_bins, min(stop_bins, self.nsamples // 2 + 1))
+        self.rows = rows = self.nsamples // bins
+        self.ntrials = np.ceil((rows - 1) * bins / (bins + 1)).astype(np.int64)
+        self.firsts = np.cumsum(self.ntrials) - self.ntrials
+        self.size = int(self.ntrials.sum())
+        self.work_size = int((2 * rows * (bins + 31)).max(initial=0)) + self.nsamples + 64
 
         widths = [1]
         while (
             wider := max(widths[-1] + 1, int(widths[-1] * _WIDTH_RATIO))
         ) <= max_duty * stop_bins:
             widths.append(wider)
-        self._widths = np.array(widths)
-        duties = self._widths / bins[:, None]
+        self.widths = np.array(widths)
+        duties = self.widths / bins[:, None]
         # A boxcar whose ends cut samples in two holds a third of a sample less noise.
-        noise = self._widths * factor - (factor % 1 > 0) / 3
+        noise = self.widths * factor - (factor % 1 > 0) / 3
         variances = rows[:, None] * noise * np.maximum(1 - duties, 1e-3)
-        tried = (duties <= max_duty) | (self._widths == 1)
-        self._scales = (tried / np.sqrt(variances)).astype(np.float32)
+        tried = (duties <= max_duty) | (self.widths == 1)
+        self.scales = (tried / np.sqrt(variances)).astype(np.float32)
         penalties = threshold(rows[:, None], duties) if threshold else 0 * duties
-        self._penalties = penalties.astype(np.float32)
+        self.penalties = penalties.astype(np.float32)
 
     def run(self, cumulative: np.ndarray, work: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each trial's best S/N and which width gave it, for noise of unit variance."""
-        coarse = work[len(work) - self._nsamples - 32 :]
+        coarse = work[len(work) - self.nsamples - 32 :]
         ffa_kernels.resample(cumulative, self.factor, coarse)
         best, widths = np.empty(self.size, np.float32), np.empty(self.size, np.uint8)
         ffa_kernels.scan(
-            coarse, self._nsamples, self._first_bins, self._ntrials, self._widths,
-            self._scales, self._penalties, work, best, widths,
+            coarse, self.nsamples, self._first_bins, self.ntrials, self.widths,
+            self.scales, self.penalties, work, best, widths,
         )  # fmt: skip
         return best, widths
 
     def describe(self, trials: np.ndarray, widths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The periods, in samples of the original series, and the duty cycles of some trials."""
-        base = np.searchsorted(self._firsts, trials, "right") - 1
-        bins = self._bins[base]
-        drift = (trials - self._firsts[base]) / (self._rows[base] - 1)
-        return self.factor * bins**2 / (bins - drift), self._widths[widths] / bins
+        base = np.searchsorted(self.firsts, trials, "right") - 1
+        bins = self.bins[base]
+        drift = (trials - self.firsts[base]) / (self.rows[base] - 1)
+        return self.factor * bins**2 / (bins - drift), self.widths[widths] / bins
 
 
 def cumulative_sum(series: np.ndarray) -> np.ndarray:
@@ -118,7 +118,7 @@ def periodogram(
         raise InputError("the periods must lie between two samples and half the series")
     if not whitened:
         transform = RealFft(fast_length(nsamples))
-        spectrum = transform((series - np.mean(series)).astype(np.float32))
+        spectrum = transform(levelled(series))
         whiten(spectrum, noise_level(spectrum), np.empty(len(spectrum), np.float32))
         series = low_passed(spectrum, transform.length)[:nsamples]
         series *= (nsamples / transform.length) ** 0.5

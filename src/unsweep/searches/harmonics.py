@@ -10,7 +10,8 @@ from unsweep.simd import aligned_zeros, largest, load, maximum, odd_fractions, s
 
 STAGES = 6
 _CAPACITY = 1 << 15
-_MOST_PEAKS = 800
+MOST_PEAKS = 800
+SAME_PEAK = 3  # half bins of the highest harmonic
 
 
 class HarmonicSums:
@@ -29,24 +30,36 @@ class HarmonicSums:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the fundamentals, in bins, of the strongest sums, and their harmonic counts."""
         count = 2 * (len(whitened) - 1)
-        thresholds = _thresholds(count, lowest_bin, highest_bin, noise_peaks)
-        # One strong line would otherwise lift the sum of every fundamental that it divides.
-        ceiling = thresholds[:, 0][np.isfinite(thresholds[:, 0])].max(initial=10) + 2
-        _interbin(whitened.view(np.float32), ceiling, self._powers)
+        thresholds = sum_thresholds(count, lowest_bin, highest_bin, noise_peaks)
+        _interbin(whitened.view(np.float32), power_ceiling(thresholds), self._powers)
         hits = self._hits[: _sum_harmonics(self._powers, count, thresholds, self._hits)]
-        harmonics = 2 ** hits[:, 1]
-        bins = hits[:, 0] / (2 * harmonics)
+        bins, harmonics = fundamentals(hits)
         wanted = np.flatnonzero((bins >= lowest_bin) & (bins <= highest_bin))
-        if len(wanted) > _MOST_PEAKS:
-            # The best of each stage: a bright source has too many in the deepest ones.
-            order = wanted[np.lexsort((-hits[wanted, 2], hits[wanted, 1]))]
-            places = np.arange(len(order)) - np.searchsorted(hits[order, 1], hits[order, 1])
-            wanted = order[np.argsort(places, kind="stable")[:_MOST_PEAKS]]
+        if len(wanted) > MOST_PEAKS:
+            wanted = wanted[best_of_stages(hits[wanted])]
         return bins[wanted], harmonics[wanted]
 
 
+def power_ceiling(thresholds: np.ndarray) -> float:
+    """Without it, one strong line would lift the sum of every fundamental that it divides."""
+    return thresholds[:, 0][np.isfinite(thresholds[:, 0])].max(initial=10) + 2
+
+
+def fundamentals(hits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The bins and harmonic counts of rows of (index of the highest harmonic, stage, excess)."""
+    harmonics = 2 ** hits[:, 1]
+    return hits[:, 0] / (2 * harmonics), harmonics
+
+
+def best_of_stages(hits: np.ndarray) -> np.ndarray:
+    """Which hits to keep, in turn from each stage: a bright source floods the deepest ones."""
+    order = np.lexsort((-hits[:, 2], hits[:, 1]))
+    places = np.arange(len(order)) - np.searchsorted(hits[order, 1], hits[order, 1])
+    return order[np.argsort(places, kind="stable")[:MOST_PEAKS]]
+
+
 @cache
-def _thresholds(count: int, lowest_bin: float, highest_bin: float, peaks: float) -> np.ndarray:
+def sum_thresholds(count: int, lowest_bin: float, highest_bin: float, peaks: float) -> np.ndarray:
     """For each octave of the highest harmonic's half-bin index, from 32 up, and each stage."""
     starts = 32.0 * 2 ** np.arange(max(1, (count // 32).bit_length()))[:, None]
     harmonics = 2.0 ** np.arange(STAGES)
@@ -108,7 +121,7 @@ def _sum_harmonics(powers: np.ndarray, count: int, thresholds: np.ndarray, hits:
                     continue
                 stage, index = at // 32, 32 * block + at % 32
                 row = latest[stage]
-                if row < 0 or index - hits[row, 0] > 3:
+                if row < 0 or index - hits[row, 0] > SAME_PEAK:
                     if nhits == len(hits):
                         return nhits
                     row = latest[stage] = nhits

@@ -11,7 +11,15 @@ from unsweep.searches.coherent import follow_up
 from unsweep.searches.ffa import Scan, cumulative_sum
 from unsweep.searches.harmonics import HarmonicSums
 from unsweep.simd import aligned_zeros
-from unsweep.spectrum import RealFft, bins_within, fast_length, low_passed, noise_level, whiten
+from unsweep.spectrum import (
+    RealFft,
+    bins_within,
+    fast_length,
+    levelled,
+    low_passed,
+    noise_level,
+    whiten,
+)
 from unsweep.threads import PerThread
 
 FFA_PERIOD_MIN_S = 0.02
@@ -24,7 +32,9 @@ _FFA_MOST_PEAKS = 100
 # The FFA's DM trials are this many of its samples of sweep apart.
 _FFA_DM_STEP = 2.0
 # The duty cycle whose power a sum of one harmonic holds best; n harmonics suit 1/n of it.
-_FUNDAMENTAL_DUTY = 0.42
+FUNDAMENTAL_DUTY = 0.42
+# How many peaks noise gives a spectrum for each number of harmonics.
+NOISE_PEAKS, ACCELERATED_NOISE_PEAKS = 40, 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -62,40 +72,65 @@ class PeriodicSettings:
         return wanted
 
 
-class PeriodicSearch:
+class PeriodicPlan:
+    """What to search in series of one length and sampling, on any device."""
+
+    def __init__(self, nsamples: int, tsamp_s: float, settings: PeriodicSettings) -> None:
+        self.nsamples, self.tsamp_s, self.settings = nsamples, tsamp_s, settings
+        self.length = fast_length(nsamples)
+        self.nbins = self.length // 2 + 1
+        self._span_s = self.length * tsamp_s
+        self.birdies = bins_within(settings.birdies_hz, self._span_s, self.nbins)
+        self.lowest_bin = self._span_s / settings.longest_s(nsamples * tsamp_s)
+        self.highest_bin = self._span_s / settings.period_min_s
+        self._plan_ffa()
+
+    def _plan_ffa(self) -> None:
+        wanted = 2 * fft.next_fast_len(int(self._span_s / FFA_RESOLUTION_S / 2) + 1, real=True)
+        self.ffa_length = min(wanted, self.length)
+        step_s = self._span_s / self.ffa_length
+        nsamples = int(self.nsamples * self.tsamp_s / step_s)
+        self.scans = []
+        for resolution_s, *periods_s in self.settings.ffa_ranges(self.nsamples * self.tsamp_s):
+            factor = max(1, round(resolution_s / step_s))
+            first, last = (int(period_s / (factor * step_s)) for period_s in periods_s)
+            first = max(first, _FFA_FEWEST_BINS)
+            self.scans.append(Scan(nsamples, factor, first, last + 1, _FFA_MAX_DUTY, _threshold))
+
+    def accelerations(self, width_s: float) -> np.ndarray:
+        """The trials besides zero, for a series in which no pulse is under `width_s` wide."""
+        return acceleration.trial_accelerations(
+            self.settings.accel_max_m_s2,
+            self.nsamples * self.tsamp_s,
+            self.tsamp_s,
+            max(width_s, self.tsamp_s),
+        )
+
+    def peaks(self, refined: np.ndarray, by: Search, accel_m_s2: float | np.ndarray) -> np.ndarray:
+        """The rows that `follow_up` gives as PEAK_DTYPE, without their DM."""
+        bins, duties, snr = refined.T
+        peaks = np.empty(len(bins), PEAK_DTYPE)
+        peaks["period_s"] = self._span_s / bins
+        peaks["width_s"] = np.maximum(duties * peaks["period_s"], self.tsamp_s)
+        peaks["snr"], peaks["accel_m_s2"], peaks["searches"] = snr, accel_m_s2, by
+        return peaks
+
+
+class PeriodicSearch(PeriodicPlan):
     """Searches series of one length and sampling. Threads may share it."""
 
     def __init__(self, nsamples: int, tsamp_s: float, settings: PeriodicSettings) -> None:
-        self._nsamples, self._tsamp_s, self._settings = nsamples, tsamp_s, settings
-        self._transform = RealFft(fast_length(nsamples))
-        self._span_s = self._transform.length * tsamp_s
-        nbins = self._transform.nbins
-        self._birdies = bins_within(settings.birdies_hz, self._span_s, nbins)
-        self._lowest_bin = self._span_s / settings.longest_s(nsamples * tsamp_s)
-        self._highest_bin = self._span_s / settings.period_min_s
-        self._plan_ffa()
-
+        super().__init__(nsamples, tsamp_s, settings)
+        self._transform, nbins = RealFft(self.length), self.nbins
         self._spectra = PerThread(lambda: np.empty(nbins, np.complex64))
         self._gains = PerThread(lambda: np.empty(nbins, np.float32))
         self._padded = PerThread(lambda: aligned_zeros(self._transform.length))
         self._sums = PerThread(lambda: HarmonicSums(nbins))
-        self._ffa_work = PerThread(lambda: aligned_zeros(max(s.work_size for s in self._scans)))
-
-    def _plan_ffa(self) -> None:
-        wanted = 2 * fft.next_fast_len(int(self._span_s / FFA_RESOLUTION_S / 2) + 1, real=True)
-        self._ffa_length = min(wanted, self._transform.length)
-        step_s = self._span_s / self._ffa_length
-        nsamples = int(self._nsamples * self._tsamp_s / step_s)
-        self._scans = []
-        for resolution_s, *periods_s in self._settings.ffa_ranges(self._nsamples * self._tsamp_s):
-            factor = max(1, round(resolution_s / step_s))
-            first, last = (int(period_s / (factor * step_s)) for period_s in periods_s)
-            first = max(first, _FFA_FEWEST_BINS)
-            self._scans.append(Scan(nsamples, factor, first, last + 1, _FFA_MAX_DUTY, _threshold))
+        self._ffa_work = PerThread(lambda: aligned_zeros(max(s.work_size for s in self.scans)))
 
     def buffer(self) -> np.ndarray:
         """This thread's room for a series, which saves `__call__` a copy."""
-        return self._padded.get()[: self._nsamples]
+        return self._padded.get()[: self.nsamples]
 
     def __call__(
         self,
@@ -107,62 +142,58 @@ class PeriodicSearch:
         """Return the peaks (PEAK_DTYPE) of a series in which no pulse is under `width_s` wide."""
         padded, gains = self._padded.get(), self._gains.get()
         if not np.may_share_memory(series, padded):
-            padded[: self._nsamples] = series
+            padded[: self.nsamples] = series
         spectrum = self._transform(padded, self._spectra.get())
         whiten(spectrum, noise_level(spectrum), gains)
-        spectrum[self._birdies] = gains[self._birdies] = 0
+        spectrum[self.birdies] = gains[self.birdies] = 0
 
         peaks = [np.empty(0, PEAK_DTYPE)]
-        scans = self._scans
+        scans = self.scans
         if ffa_octaves is not None:
             scans = [scan for scan, wanted in zip(scans, ffa_octaves, strict=False) if wanted]
         if scans:
             peaks.append(self._follow_up(spectrum, *self._ffa(spectrum, scans), Search.FFA, 0.0))
-        if self._settings.fft:
-            peaks.append(self._fft(spectrum, 0.0, noise_peaks=40))
-            peaks.extend(self._accelerated(spectrum, max(width_s, self._tsamp_s)))
+        if self.settings.fft:
+            peaks.append(self._fft(spectrum, 0.0, NOISE_PEAKS))
+            peaks.extend(self._accelerated(spectrum, width_s))
         found = np.concatenate(peaks)
         found["dm"] = dm
         return found
 
     def _fft(self, spectrum: np.ndarray, accel_m_s2: float, noise_peaks: float) -> np.ndarray:
         sums = self._sums.get()
-        bins, harmonics = sums(spectrum, self._lowest_bin, self._highest_bin, noise_peaks)
-        duties = _FUNDAMENTAL_DUTY / harmonics
+        bins, harmonics = sums(spectrum, self.lowest_bin, self.highest_bin, noise_peaks)
+        duties = FUNDAMENTAL_DUTY / harmonics
         return self._follow_up(spectrum, bins, duties, Search.FFT, accel_m_s2)
 
     def _accelerated(self, spectrum: np.ndarray, width_s: float) -> list[np.ndarray]:
-        accels = acceleration.trial_accelerations(
-            self._settings.accel_max_m_s2, self._nsamples * self._tsamp_s, self._tsamp_s, width_s
-        )
+        accels = self.accelerations(width_s)
         if not len(accels):
             return []
-        white = low_passed(spectrum, self._transform.length)[: self._nsamples]
+        white = low_passed(spectrum, self._transform.length)[: self.nsamples]
         padded, peaks = self._padded.get(), []
         for accel in accels:
-            acceleration.resample(white, self._tsamp_s, accel, padded)
-            peaks.append(self._fft(self._transform(padded, spectrum), accel, noise_peaks=10))
+            acceleration.resample(white, self.tsamp_s, accel, padded)
+            peaks.append(
+                self._fft(self._transform(padded, spectrum), accel, ACCELERATED_NOISE_PEAKS)
+            )
         return peaks
 
     def _ffa(self, spectrum: np.ndarray, scans: list[Scan]) -> tuple[np.ndarray, np.ndarray]:
-        cumulative = cumulative_sum(low_passed(spectrum, self._ffa_length))
+        cumulative = cumulative_sum(low_passed(spectrum, self.ffa_length))
         found = []
         for scan in scans:
             excess, widths = scan.run(cumulative, self._ffa_work.get())
-            trials = _local_maxima(excess)
+            above = np.flatnonzero(excess > 0)
+            trials = above[local_maxima(above, excess[above])]
             found.append(scan.describe(trials, widths[trials]))
         periods, duties = map(np.concatenate, zip(*found, strict=True))
-        return self._ffa_length / periods, duties
+        return self.ffa_length / periods, duties
 
     def _follow_up(
         self, spectrum: np.ndarray, bins: np.ndarray, duties: np.ndarray, by: Search, accel: float
     ) -> np.ndarray:
-        refined_bins, duties, snr = follow_up(spectrum, self._gains.get(), bins, duties).T
-        peaks = np.empty(len(bins), PEAK_DTYPE)
-        peaks["period_s"] = self._span_s / refined_bins
-        peaks["width_s"] = np.maximum(duties * peaks["period_s"], self._tsamp_s)
-        peaks["snr"], peaks["accel_m_s2"], peaks["searches"] = snr, accel, by
-        return peaks
+        return self.peaks(follow_up(spectrum, self._gains.get(), bins, duties), by, accel)
 
 
 def _threshold(turns: np.ndarray, duties: np.ndarray) -> np.ndarray:
@@ -170,15 +201,14 @@ def _threshold(turns: np.ndarray, duties: np.ndarray) -> np.ndarray:
     return np.sqrt(2 * np.log(np.maximum(turns / duties**2 / 8, 400)))
 
 
-def _local_maxima(excess: np.ndarray) -> np.ndarray:
-    """The best trial of each run of positive values, for the best runs."""
-    above = np.flatnonzero(excess > 0)
-    if len(above) < 2:
-        return above
-    runs = np.cumsum(np.diff(above, prepend=above[0]) > 2)
-    by_height = np.argsort(-excess[above], kind="stable")
+def local_maxima(trials: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    """Among rising `trials`, the place of the best of each run, for the best runs."""
+    if len(trials) < 2:
+        return np.arange(len(trials))
+    runs = np.cumsum(np.diff(trials, prepend=trials[0]) > 2)
+    by_height = np.argsort(-excess, kind="stable")
     firsts = np.unique(runs[by_height], return_index=True)[1]
-    return above[by_height[np.sort(firsts)[:_FFA_MOST_PEAKS]]]
+    return by_height[np.sort(firsts)[:_FFA_MOST_PEAKS]]
 
 
 def find_peaks(
@@ -186,5 +216,5 @@ def find_peaks(
 ) -> np.ndarray:
     """Search one series for periodic pulses; return its peaks as PEAK_DTYPE, highest S/N first."""
     search = PeriodicSearch(len(series), tsamp_s, settings or PeriodicSettings())
-    peaks = search(np.asarray(series - np.mean(series), np.float32))
+    peaks = search(levelled(series))
     return peaks[np.argsort(-peaks["snr"])]

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from unsweep.spectrum import RealFft, bins_within, fast_length, noise_level, whiten
+
+
+@given(st.integers(256, 10**8))
+def test_padding_is_small_and_even(nsamples):
+    length = fast_length(nsamples)
+    assert nsamples <= length < 1.14 * nsamples
+    assert length % 2 == 0
+
+
+@pytest.mark.parametrize("nsamples", [300, 16384, 20011, 150_000])
+def test_transform_matches_numpy(nsamples):
+    series = np.random.default_rng(0).standard_normal(nsamples, np.float32)
+    transform = RealFft(fast_length(nsamples))
+    expected = np.fft.rfft(series.astype(float), transform.length, norm="ortho")
+    assert np.abs(transform(series) - expected).max() < 1e-4
+
+
+def test_whitening_flattens_red_noise_and_spares_lines():
+    rng = np.random.default_rng(1)
+    bins = np.arange(2**16)
+    power = 9 * (1 + (2000 / (bins + 1)) ** 2)
+    spectrum = (rng.standard_normal((2**16, 2)) @ [1, 1j] * np.sqrt(power / 2)).astype(np.complex64)
+    spectrum[[700, 30000]] = np.sqrt(1e4 * power[[700, 30000]])
+    level, gains = noise_level(spectrum), np.empty(2**16, np.float32)
+    whiten(spectrum, level, gains)
+
+    assert level.white == approx(9, rel=0.02)
+    powers = np.abs(spectrum) ** 2
+    for band in (slice(20, 200), slice(800, 4000), slice(40000, None)):
+        assert powers[band].mean() == approx(1, abs=0.2)
+    assert powers[[700, 30000]] == approx(1e4, rel=0.25)
+    assert gains[100:] == approx(level.gains(bins[100:]), rel=1e-3)
+    assert gains[700] == approx((9 / power[700]) ** 0.5, rel=0.15)
+
+
+def test_bands_cover_at_least_their_nearest_bin():
+    bands_hz = np.array([[1.02, 0.0], [2.0, 0.2], [99.0, 1.0]])
+    assert bins_within(bands_hz, 10, 50).tolist() == [10, 19, 20, 21]
