@@ -59,6 +59,15 @@ class Cutout:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class DmResponse:
+    """A source's greatest S/N at each DM, and the fitted curve of Cordes and McLaughlin (2003)."""
+
+    dms: np.ndarray
+    snr: np.ndarray
+    fitted: np.ndarray | None = None  # None where no curve fits
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Measurement:
     """What the data say of one fold or one pulse, before it is judged."""
 
@@ -71,6 +80,10 @@ class Measurement:
     band_share: float = 1.0
     time_share: float = 1.0
     noise_dof: float = np.inf  # the degrees of freedom with which its noise is known
+    # For a pulse in a list of events: the log chance of its brightest events far from its DM,
+    # and the features of its S/N against DM.
+    log_strays: float = 0.0
+    shape: dict[str, float] = field(default_factory=dict)
     fold: Fold | None = None
     cutout: Cutout | None = None
 
@@ -120,6 +133,9 @@ class Candidate:
     fold: Fold | None = None
     cutout: Cutout | None = None
     pulses: np.ndarray | None = None  # EVENT_DTYPE, this source's own
+    events: np.ndarray | None = None  # EVENT_DTYPE: another tool's detections of those pulses
+    response: DmResponse | None = None
+    features: dict[str, float] = field(default_factory=dict)  # for a ranker; NaN is unknown
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -142,6 +158,7 @@ class BeamResult:
     candidates: list[Candidate]  # best first
     rejected: list[Candidate] = field(default_factory=list)  # the reason is in `notes`
     pulses: np.ndarray = field(default_factory=lambda: np.empty(0, EVENT_DTYPE))
+    events: np.ndarray | None = None  # EVENT_DTYPE: the brightest of another tool's list
     mask: MaskSummary | None = None
     coverage: dict[str, str] = field(default_factory=dict)  # what was searched, in words
     settings: dict[str, Any] = field(default_factory=dict)
