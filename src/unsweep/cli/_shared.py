@@ -18,6 +18,10 @@ files_argument = click.argument("files", nargs=-1, required=True, type=PATH)
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace other results in the output folder."
 )
+centre_option = click.option(
+    "--centre-mhz", type=float, help="The band's centre, if no file gives it."
+)
+bandwidth_option = click.option("--bandwidth-mhz", type=float, help="The band's width, likewise.")
 
 _FORMATS = {
     "rank": "d", "score": ".2f", "kind": "", "snr": ".1f", "dm": ".2f", "period_s": ".9g",

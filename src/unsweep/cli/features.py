@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from unsweep.cli._shared import bandwidth_option, centre_option
 from unsweep.errors import InputError
 from unsweep.files import atomic_path
 
@@ -21,8 +22,6 @@ _output = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="The CSV file to write.  [default: stdout]",
 )
-_centre = click.option("--centre-mhz", type=float, help="The band's centre, if no file gives it.")
-_bandwidth = click.option("--bandwidth-mhz", type=float, help="The band's width, likewise.")
 _ddof = click.option(
     "--ddof",
     type=click.IntRange(0, 1),
@@ -39,8 +38,8 @@ def command() -> None:
 @command.command()
 @_inputs
 @_output
-@_centre
-@_bandwidth
+@centre_option
+@bandwidth_option
 @click.option("--bin-size", default=25, show_default=True, help="DM trials in a bin.")
 @click.option(
     "--slope",
@@ -56,7 +55,8 @@ def command() -> None:
     show_default=True,
     help="Fit the S/N itself, or S/N less 5 as the paper's authors did.",
 )
-def dpg(inputs: tuple[Path, ...], output: Path | None, **options: Any) -> None:
+@click.option("--dm-time", is_flag=True, help="Add the features of the DM-time plane.")
+def dpg(inputs: tuple[Path, ...], output: Path | None, dm_time: bool, **options: Any) -> None:
     """Find dispersed pulse groups with RAPID; write their 16 features.
 
     INPUTS are files or folders of single-pulse events.
@@ -65,8 +65,15 @@ def dpg(inputs: tuple[Path, ...], output: Path | None, **options: Any) -> None:
     from unsweep.features.tables import Failures, dpg_rows, event_beams
 
     failures = Failures()
+    columns = ["beam", *DPG_NAMES]
+    if dm_time:
+        from unsweep.groups import DM_TIME_NAMES
+        from unsweep.pipeline.listed_events import describe_dm_ranges
+
+        columns += DM_TIME_NAMES
+        options["describe"] = describe_dm_ranges
     rows = dpg_rows(event_beams(inputs, failures), **options)
-    _write(("beam", *DPG_NAMES), rows, inputs, output, failures)
+    _write(columns, rows, inputs, output, failures)
 
 
 @command.command()
@@ -112,8 +119,8 @@ def profile(inputs: tuple[Path, ...], output: Path | None, **options: Any) -> No
 @command.command()
 @_inputs
 @click.option("-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path))
-@_centre
-@_bandwidth
+@centre_option
+@bandwidth_option
 def events(inputs: tuple[Path, ...], output: Path, **band: float | None) -> None:
     """Turn each beam's event files into one Parquet table in a folder."""
     from unsweep.features.tables import Failures, event_beams

@@ -8,7 +8,7 @@ import numpy as np
 
 from unsweep.errors import InputError
 from unsweep.features import rapid
-from unsweep.features.response import fit_curve, pearson_chi2, shape, zeta_ms_per_dm
+from unsweep.features.response import fit_clear, fit_curve, pearson_chi2, shape, zeta_ms_per_dm
 
 DPG_NAMES = (
     *("StartDM", "StopDM", "DMWidth"),
@@ -23,7 +23,6 @@ _DTYPE = np.dtype([(name, "f8") for name in DPG_NAMES])
 _PAPER_SLOPE = 0.5
 _PAPER_ZETA = zeta_ms_per_dm(350, 50)
 _PAPER_FLOOR_SNR = 5.0
-_NOISE_SPREAD = 1 / 3  # the lowest part of a group's range of S/N, which the physical fit skips
 _LEAST_FITTED_SNR = 6.0
 _MOST_FITTED_WIDTH_MS = 100.0
 
@@ -99,12 +98,9 @@ def find_pulse_groups(
 
 
 def _fit_physical(offsets: np.ndarray, snr: np.ndarray) -> tuple[float, float, float]:
-    """Noise reaches the detection threshold at any DM, and would pass for very wide wings."""
     offsets, snr = offsets[snr > 0], snr[snr > 0]
-    floor = snr.min()
-    clear = snr >= min(floor + _NOISE_SPREAD * (snr.max() - floor), np.sort(snr)[-3:][0])
-    height, scale = fit_curve(offsets[clear], snr[clear])
-    return height, scale, pearson_chi2(snr, np.maximum(height * shape(offsets * scale), floor))
+    height, scale = fit_clear(offsets, snr)
+    return height, scale, pearson_chi2(snr, np.maximum(height * shape(offsets * scale), snr.min()))
 
 
 def _fit_paper(offsets: np.ndarray, snr: np.ndarray) -> tuple[float, float, float]:

@@ -8,6 +8,7 @@ import numpy as np
 from unsweep.compiled import kernel
 
 _ZETA_CONSTANT = 6.91e-3  # with widths in ms, bandwidth in MHz and frequency in GHz
+_NOISE_SPREAD = 1 / 3  # the lowest part of the range of S/N
 
 # The curve is tabulated, to 1 part in 1e7, since a fit needs it dozens of times at every trial.
 _TABLE_END = 5.0  # where erf is 1
@@ -55,6 +56,13 @@ def fit_dm_response(
     height, scale = fit_curve(dm_offset, snr)
     chi2 = pearson_chi2(snr, height * shape(np.multiply(dm_offset, scale)))
     return ResponseFit(height, zeta_ms_per_dm(centre_mhz, bandwidth_mhz) / scale, chi2)
+
+
+def fit_clear(dm_offset: np.ndarray, snr: np.ndarray) -> tuple[float, float]:
+    """`fit_curve` without the faintest points: noise at the threshold would pass for wings."""
+    floor = snr.min()
+    clear = snr >= min(floor + _NOISE_SPREAD * (snr.max() - floor), np.sort(snr)[-3:][0])
+    return fit_curve(dm_offset[clear], snr[clear])
 
 
 def fit_curve(dm_offset: np.ndarray, values: np.ndarray) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """Feature tables from files: what `unsweep features` writes."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -65,9 +65,13 @@ def dpg_rows(
     beams: Iterable[EventBeam],
     centre_mhz: float | None = None,
     bandwidth_mhz: float | None = None,
+    describe: Callable[[EventBeam, np.ndarray], list[dict[str, float]]] | None = None,
     **options: Any,
 ) -> Iterator[Row]:
-    """`beam` and DPG_NAMES for every group; `options` are those of `find_pulse_groups`."""
+    """`beam` and DPG_NAMES for every group; `options` are those of `find_pulse_groups`.
+
+    `describe` gives further features, from a beam and its groups' first and last DMs.
+    """
     from unsweep.features.dpg import DPG_NAMES, find_pulse_groups
 
     for given in beams:
@@ -82,8 +86,11 @@ def dpg_rows(
             )
         if beam.clustered:
             logger.warning("%s: RAPID needs every DM trial's events, not one a pulse", beam.name)
-        for values in groups.features.tolist():
-            yield {"beam": beam.name} | _cells(DPG_NAMES, values, digits=7)
+        ranges = groups.curves.dms[groups.trials - [0, 1]]
+        more = describe(beam, ranges) if describe and len(groups) else [{}] * len(groups)
+        for values, extra in zip(groups.features.tolist(), more, strict=True):
+            cells = _cells((*DPG_NAMES, *extra), (*values, *extra.values()), digits=7)
+            yield {"beam": beam.name} | cells
 
 
 def _cells(names: Sequence[str], values: Iterable[float], digits: int = 12) -> Row:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from unsweep.candidates import EVENT_DTYPE, Candidate, Measurement, Search
+from unsweep.groups.description import Surroundings
 from unsweep.groups.spacing import common_period
 from unsweep.significance import SearchSpace, judge
 
@@ -20,13 +21,24 @@ def as_events(measurements: Sequence[Measurement]) -> np.ndarray:
     return np.array([(m.time_s, m.dm, m.snr, m.width_s) for m in measurements], EVENT_DTYPE)
 
 
-def link_bursts(measurements: Sequence[Measurement], space: SearchSpace) -> list[Candidate]:
-    """Judge each pulse, and make one candidate of those that share a DM."""
+def link_bursts(
+    measurements: Sequence[Measurement],
+    space: SearchSpace,
+    beam_pulses: np.ndarray,
+    looseness: float = 1.0,
+) -> list[Candidate]:
+    """Judge each pulse, and make one candidate, with its features, of those that share a DM.
+
+    `beam_pulses` lists all the beam's pulses, measured or not, in order of time. DMs scatter
+    `looseness` times as much as those of a matched filter.
+    """
+    around = Surroundings(beam_pulses, space)
     pulses = as_events(measurements)
     steady = np.array([max(m.steady_snr, 0.1) for m in measurements])
     log_false = space.log_false_bursts(steady, pulses["width_s"].astype(float))
-    verdicts = [judge(m, value) for m, value in zip(measurements, log_false, strict=True)]
-    doubts = np.array([verdict.notes for verdict in verdicts])
+    # Strays may lie beside any of a source's pulses, so they count only against the whole.
+    plain = (replace(m, log_strays=0.0) if m.log_strays else m for m in measurements)
+    doubts = np.array([judge(m, value).notes for m, value in zip(plain, log_false, strict=True)])
     errors = space.dm_error(np.clip(steady, 3, 30), pulses["width_s"].astype(float))
 
     candidates = []
@@ -34,7 +46,7 @@ def link_bursts(measurements: Sequence[Measurement], space: SearchSpace) -> list
     for seed in np.lexsort((log_false, doubts != "")):
         if not free[seed]:
             continue
-        window = 2.5 * np.hypot(errors, errors[seed])
+        window = 2.5 * looseness * np.hypot(errors, errors[seed])
         shares = np.minimum(2 * window / max(space.dm_span, 1e-30), 1.0)
         log_chance = log_false + np.log(shares)
         width_ratios = np.abs(np.log(pulses["width_s"] / pulses["width_s"][seed]))
@@ -50,12 +62,19 @@ def link_bursts(measurements: Sequence[Measurement], space: SearchSpace) -> list
         free[members] = False
         together = log_false[seed] + np.sum(log_chance[others] - np.log(_CHANCE_MEMBERS))
         lead = measurements[members[pulses["snr"][members].argmax()]]
-        candidates.append(_source(lead, pulses[members], together, space))
+        lead = replace(
+            lead, log_strays=float(np.mean([measurements[i].log_strays for i in members]))
+        )
+        candidates.append(_source(lead, pulses[members], together, space, around))
     return candidates
 
 
 def _source(
-    lead: Measurement, pulses: np.ndarray, log_false: float, space: SearchSpace
+    lead: Measurement,
+    pulses: np.ndarray,
+    log_false: float,
+    space: SearchSpace,
+    around: Surroundings,
 ) -> Candidate:
     verdict = judge(lead, log_false)
     snr = max(lead.snr, 1.0)
@@ -80,6 +99,7 @@ def _source(
     # At the middle of the sweep, an error in DM does not move a pulse.
     times_s = pulses["time_s"] + (pulses["dm"] - lead.dm) * space.sweep_s_per_dm / 2
     spacing = common_period(times_s, float(np.median(pulses["width_s"])))
+    source = replace(source, features=around.describe(lead, pulses, verdict.sigma, spacing))
     if spacing is None:
         return source
     return replace(source, period_s=spacing.period_s, period_err_s=spacing.error_s)

@@ -16,6 +16,8 @@ _FALSE_CHANCE = 0.02
 class Spacing:
     period_s: float
     error_s: float
+    share: float  # of the pulses, that keep it
+    log_chance: float
 
 
 def common_period(times_s: np.ndarray, width_s: float) -> Spacing | None:
@@ -54,7 +56,7 @@ def common_period(times_s: np.ndarray, width_s: float) -> Spacing | None:
         leverage = (weights * offsets**2).sum(axis=1)
         slopes = (weights * offsets * residuals).sum(axis=1) / leverage
         phases += (weights * residuals).sum(axis=1) / weights.sum(axis=1) - slopes * centres
-        freqs_hz = freqs_hz - slopes
+        freqs_hz = np.maximum(freqs_hz - slopes, 0.5 * lowest_hz)
 
     # The chance that the best m pulses fall as near by luck; two of them fix the fit.
     n, m = len(times), np.arange(max(3, (len(times) + 1) // 2), len(times) + 1)
@@ -67,7 +69,8 @@ def common_period(times_s: np.ndarray, width_s: float) -> Spacing | None:
     if log_chances[row, column] > np.log(_FALSE_CHANCE):
         return None
     period_s = float(1 / freqs_hz[row])
-    return Spacing(period_s, float(0.6 * spreads[row, column] / leverage[row] ** 0.5 * period_s**2))
+    error_s = float(0.6 * spreads[row, column] / leverage[row] ** 0.5 * period_s**2)
+    return Spacing(period_s, error_s, float(m[column] / n), float(log_chances[row, column]))
 
 
 def _phase_sums(times: np.ndarray, first_hz: float, step_hz: float, count: int) -> np.ndarray:

@@ -20,6 +20,7 @@ from unsweep.pipeline.detection import detect, plan_for
 from unsweep.pipeline.inspection import distinct_pulses, inspect_pulses
 from unsweep.pipeline.preparation import Source, open_source, paths_of, prepare, user_mask
 from unsweep.pipeline.sections import Findings, joined, sections_of
+from unsweep.pipeline.shortlist import shortlist
 from unsweep.pipeline.timing import Timings
 from unsweep.settings import Settings
 from unsweep.sifting import (
@@ -33,10 +34,6 @@ from unsweep.significance import SearchSpace
 from unsweep.threads import Workers
 
 logger = logging.getLogger(__name__)
-
-# The list always has this many rows, if there are any, and besides them all above this score.
-_FEWEST_ROWS = 20
-_LOWEST_SCORE = 0.01
 
 
 def search_beam(
@@ -70,8 +67,9 @@ def search_beam(
         with timings.stage("rank"):
             pulsars, repeats = without_echoes(found.pulsars, space)
             whole = replace(space, duration_s=header.duration_s)
-            bursts = link_bursts(distinct_pulses(found.bursts, whole), whole)
-            listed, unlisted = _shortlist(pulsars + bursts)
+            pulses = find_pulses(found.pulses, space.sweep_s_per_dm)
+            bursts = link_bursts(distinct_pulses(found.bursts, whole), whole, pulses)
+            listed, unlisted = shortlist(pulsars + bursts)
             listed = placed_on_sky(listed, header, source, settings, catalogue)
 
     return BeamResult(
@@ -80,7 +78,7 @@ def search_beam(
         header=header,
         candidates=listed,
         rejected=unlisted + repeats + found.rejected,
-        pulses=find_pulses(found.pulses, space.sweep_s_per_dm),
+        pulses=pulses,
         mask=found.mask,
         coverage=coverage,
         settings=settings.record(),
@@ -152,14 +150,3 @@ def _search_section(
     return Findings(
         pulsars=pulsars, rejected=echoes + only_pulses, bursts=bursts, pulses=pulses, mask=mask
     )
-
-
-def _shortlist(candidates: list[Candidate]) -> tuple[list[Candidate], list[Candidate]]:
-    """Split into those worth a row, best first, and the rest with the reason."""
-    ranked = sorted(candidates, key=lambda c: (-c.score, -(c.sigma or 0), -c.snr))
-    count = max(_FEWEST_ROWS, sum(candidate.score >= _LOWEST_SCORE for candidate in ranked))
-    rest = [
-        replace(c, notes=c.notes or "consistent with noise", fold=None, cutout=None)
-        for c in ranked[count:]
-    ]
-    return ranked[:count], rest

@@ -17,23 +17,27 @@ _MOST_MARGINAL = 60
 _MARGINAL = 300.0
 
 
-def inspect_pulses(
-    data: Dedisperser, pulses: np.ndarray, space: SearchSpace, workers: Workers
-) -> list[Measurement]:
-    """Measure the pulses that could become candidates."""
+def worth_inspecting(pulses: np.ndarray, space: SearchSpace) -> np.ndarray:
+    """The indices of the pulses that could become candidates."""
     log_false = space.log_false_bursts(pulses["snr"].astype(float), pulses["width_s"].astype(float))
     order = np.argsort(log_false, kind="stable")
     pulses, log_false = pulses[order], log_false[order]
     sweeps_s = pulses["dm"] * space.sweep_s_per_dm
     undispersed = (sweeps_s < pulses["width_s"]) & (space.sweep_s_per_dm > 0)
-    chosen = np.concatenate(
+    return np.concatenate(
         [
-            pulses[(log_false < 0) & ~undispersed][:_MOST_SIGNIFICANT],
-            pulses[(log_false < 0) & undispersed][:_MOST_UNDISPERSED],
-            pulses[(log_false >= 0) & (log_false < np.log(_MARGINAL))][:_MOST_MARGINAL],
+            order[(log_false < 0) & ~undispersed][:_MOST_SIGNIFICANT],
+            order[(log_false < 0) & undispersed][:_MOST_UNDISPERSED],
+            order[(log_false >= 0) & (log_false < np.log(_MARGINAL))][:_MOST_MARGINAL],
         ]
     )
-    jobs = chosen[["time_s", "dm", "width_s", "snr"]].tolist()
+
+
+def inspect_pulses(
+    data: Dedisperser, pulses: np.ndarray, space: SearchSpace, workers: Workers
+) -> list[Measurement]:
+    """Measure the pulses that could become candidates."""
+    jobs = pulses[worth_inspecting(pulses, space)][["time_s", "dm", "width_s", "snr"]].tolist()
     return list(workers.map(lambda job: measure_pulse(data, *job), jobs))
 
 

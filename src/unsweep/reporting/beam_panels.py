@@ -6,8 +6,18 @@ import numpy as np
 
 from unsweep.candidates import BeamResult, MaskSummary
 from unsweep.observation import Header
-from unsweep.reporting.candidate_panels import DM_LABEL, FREQUENCY_LABEL, TIME_LABEL
-from unsweep.reporting.panels import Axis, Panel, axis_around, brightest_pulses, even_rows, shrink
+from unsweep.reporting.event_panels import event_panels
+from unsweep.reporting.panels import (
+    DM_LABEL,
+    FREQUENCY_LABEL,
+    TIME_LABEL,
+    Axis,
+    Panel,
+    axis_around,
+    brightest_pulses,
+    even_rows,
+    shrink,
+)
 
 _MOST_CHANNELS = 2048
 _MOST_MASK_CELLS = 256
@@ -21,6 +31,8 @@ def beam_panels(beam: BeamResult, ranks: Mapping[int, int]) -> list[Panel]:
     panels: list[Panel] = []
     if beam.mask is not None and beam.header is not None and beam.header.nchans > 1:
         panels += _mask_panels(beam.mask, beam.header)
+    if beam.events is not None and len(beam.events):
+        panels += event_panels(beam.events, _MOST_PULSES)
     if len(beam.pulses):
         pulses, count = brightest_pulses(beam.pulses, _MOST_PULSES)
         time = axis_around(TIME_LABEL, pulses["time_s"])

@@ -6,7 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from unsweep.candidates import Candidate, Cutout, Fold
+from unsweep.reporting.event_panels import event_panels, response_panel
 from unsweep.reporting.panels import (
+    DM_LABEL,
+    FREQUENCY_LABEL,
+    TIME_LABEL,
     Axis,
     Panel,
     axis_around,
@@ -16,9 +20,6 @@ from unsweep.reporting.panels import (
     shrink,
 )
 
-DM_LABEL = "DM (pc cm⁻³)"
-FREQUENCY_LABEL = "Frequency (MHz)"
-TIME_LABEL = "Time (s)"
 _MOST_BINS = 1024
 _MOST_COLUMNS = 256
 _MOST_ROWS = 64
@@ -30,7 +31,11 @@ def candidate_panels(candidate: Candidate) -> list[Panel]:
     fold = [] if candidate.fold is None else list(_fold_panels(candidate, candidate.fold))
     burst = [] if candidate.cutout is None else list(_burst_panels(candidate, candidate.cutout))
     panels = fold + burst if candidate.kind == "periodic" else burst + fold
-    if candidate.pulses is not None and len(candidate.pulses) > (1 if panels else 0):
+    if candidate.response is not None:
+        panels.append(response_panel(candidate.response))
+    if candidate.events is not None and len(candidate.events):
+        panels += event_panels(candidate.events, _MOST_PULSES)
+    elif candidate.pulses is not None and len(candidate.pulses) > (1 if panels else 0):
         panels += _pulse_panels(candidate, candidate.pulses)
     return panels
 

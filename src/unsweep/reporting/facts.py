@@ -49,7 +49,7 @@ def candidate_facts(c: Candidate) -> Facts:
 
 def beam_facts(beam: BeamResult) -> Facts:
     """What was observed, and how much of it cleaning removed."""
-    facts = [] if beam.header is None else _header_facts(beam.header)
+    facts = [] if beam.header is None else _header_facts(beam.header, beam.mask is not None)
     if beam.mask is not None and beam.mask.masked.size:
         masked = beam.mask.masked
         facts += [
@@ -62,20 +62,21 @@ def beam_facts(beam: BeamResult) -> Facts:
     return [fact for fact in facts if fact[1]]
 
 
-def _header_facts(header: Header) -> Facts:
+def _header_facts(header: Header, sampled: bool) -> Facts:
     position = ""
     if header.ra_deg is not None and header.dec_deg is not None:
         sign = "−" if header.dec_deg < 0 else "+"
         position = f"{_sixtieths(header.ra_deg / 15)} {sign}{_sixtieths(abs(header.dec_deg))}"
     band = f"{header.bandwidth_mhz:.6g} MHz at {header.centre_mhz:.6g} MHz"
     channels = f", {header.nchans:,} channels" if header.nchans > 1 else ""
+    bits = f", {header.nbits}-bit" if sampled else ""
     return [
         ("Source", header.source_name),
         ("Telescope", header.telescope),
         ("RA, Dec", position),
         ("Start MJD", f"{header.mjd():.8f}" if header.start_mjd_day else ""),
-        ("Length", measured(header.duration_s, unit="s", digits=5)),
-        ("Sampling", f"{header.tsamp_s * 1e6:.6g} µs, {header.nbits}-bit"),
+        ("Length", measured(header.duration_s or None, unit="s", digits=5)),
+        ("Sampling", f"{header.tsamp_s * 1e6:.6g} µs{bits}" if header.tsamp_s else ""),
         ("Band", band + channels if header.bandwidth_mhz > 0 else ""),
         ("Dedispersed at", measured(header.series_dm, unit="pc cm⁻³")),
     ]

@@ -23,12 +23,15 @@ _ACCENT = "#c2410c"
 _WIDTH_INCHES = 9.0
 # Each row: its height in inches, and the panels on its left and right. A panel without its
 # neighbour takes the whole row.
-_ROWS = [
+_ROWS: list[tuple[Any, ...]] = [
     (2.0, "profile", "dm_curve"),
     (3.0, "time_phase", "freq_phase"),
     (1.8, "burst_profile", "dm_time"),
     (3.0, "waterfall", "dm_time"),
     (2.0, "pulses", "pulse_snr"),
+    (2.0, "dm_response", "event_snr"),
+    (1.8, "snr_counts", "dm_counts"),
+    (2.4, "event_times"),
 ]
 
 
@@ -113,6 +116,8 @@ def _draw(axes: "Axes", panel: Panel) -> None:
     elif panel.y is not None and panel.x is not None:
         if panel.kind == "line":
             axes.plot(panel.x, panel.y, color=_INK, linewidth=1.1)
+            if panel.model is not None:
+                axes.plot(panel.x, panel.model, color=_ACCENT, linewidth=1.1, linestyle="--")
         else:
             radius = 2 if panel.snr is None else np.clip(1.5 * np.log2(panel.snr.clip(4) / 3), 1, 9)
             axes.scatter(

@@ -5,6 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+DM_LABEL = "DM (pc cm⁻³)"
+FREQUENCY_LABEL = "Frequency (MHz)"
+TIME_LABEL = "Time (s)"
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -22,6 +26,7 @@ class Panel:
     y_axis: Axis
     x: np.ndarray | None = None  # none for steps, which divide the x axis evenly
     y: np.ndarray | None = None
+    model: np.ndarray | None = None  # a second, dashed line at the same x
     snr: np.ndarray | None = None  # sets the size of each point
     image: np.ndarray | None = None  # uint8, top row first: 0 is blank, 1 to 255 are levels
     colours: Literal["signal", "mask"] = "signal"

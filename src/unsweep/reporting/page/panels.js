@@ -90,9 +90,13 @@ const Panels = (() => {
       const corner = (i, edge) => [frame.left + (edge * frame.width) / count, frame.y(y[i % y.length])];
       stroke(pen, Array.from({ length: 2 * count }, (_, k) => corner(k >> 1, (k + 1) >> 1)));
     },
-    line(pen, panel, frame) {
-      const y = floats(panel.y);
-      stroke(pen, Array.from(floats(panel.x), (x, i) => [frame.x(x), frame.y(y[i])]));
+    line(pen, panel, frame, colour) {
+      const curve = (y) => stroke(pen, Array.from(floats(panel.x), (x, i) => [frame.x(x), frame.y(y[i])]));
+      curve(floats(panel.y));
+      if (!panel.model) return;
+      pen.strokeStyle = colour("--accent");
+      pen.setLineDash([6, 4]);
+      curve(floats(panel.model));
     },
     points(pen, panel, frame) {
       const [y, snr] = [floats(panel.y), floats(panel.snr)];

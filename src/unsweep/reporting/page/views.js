@@ -65,7 +65,7 @@ const Views = (() => {
       facts(pairs.filter(([label, text]) => text && label !== "Known source"), "tiles"),
       note(row.notes, "warning"),
       plots(row),
-      row.panels?.length === 0 && note("No fold or cutout was kept for this candidate."),
+      row.panels?.length === 0 && note("No fold, cutout or events were kept for this candidate."),
       row.rank > limits.drawn && [
         note(`This page holds plots for the best ${limits.drawn} candidates. For this one, run in its folder:`),
         command(`unsweep plot . ${row.rank}`),

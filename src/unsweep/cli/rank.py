@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from unsweep.cli import _shared
+from unsweep.settings import SKY
+
+
+@click.command("rank")
+@click.argument("paths", nargs=-1, required=True, type=_shared.PATH)
+@click.option(
+    "-o", "--output", required=True, type=_shared.PATH, help="The folder for the results."
+)
+@_shared.centre_option
+@_shared.bandwidth_option
+@_shared.overwrite_option
+@_shared.settings_options(SKY)
+def command(paths: tuple[Path, ...], output: Path, **options: Any) -> None:
+    """Rank other tools' single-pulse events and folds.
+
+    PATHS are .singlepulse, .cand, .cands, .spccl, .csv, .parquet, .pfd or .phcx files, or tar
+    bundles or folders of them. The output folder gets candidates.csv and report.html.
+    """
+    from unsweep.jobs.ranking import rank
+
+    run = rank(paths, output, **_shared.given(options))
+    _shared.print_candidates(run)
+    _shared.print_outputs(output)
+    if run.failed:
+        raise SystemExit(1)
