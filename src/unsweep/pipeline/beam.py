@@ -12,6 +12,7 @@ from unsweep.candidates import BeamResult, Candidate
 from unsweep.cleaning import UserMask
 from unsweep.dedispersion import Plan
 from unsweep.folding import Guess, measure_folds
+from unsweep.gpu import require_cuda
 from unsweep.groups import as_events, find_pulses, link_bursts
 from unsweep.observation import Header, Section
 from unsweep.pipeline.budget import Budget, share_out
@@ -40,6 +41,8 @@ def search_beam(
     source: Source, settings: Settings, catalogue: sky.Catalogue | None = None
 ) -> BeamResult:
     """Search one observation, and return its sources, best first."""
+    if settings.device == "cuda":
+        require_cuda()
     observation = open_source(source, settings)
     header = observation.header
     user = user_mask(header, settings)
