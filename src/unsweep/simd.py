@@ -88,6 +88,22 @@ def store(_typing: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
+def store_pair(_typing: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
+    """Store two float32 vectors in a row; an int16 array gets them rounded, modulo 2¹⁶."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        value = _shuffle(builder, args[2], args[3], list(range(32)))
+        if array.dtype == types.int16:
+            # Adding 1.5 * 2²³ leaves a float's nearest integer in its lowest bits.
+            value = builder.fadd(value, ir.Constant(value.type, [1.5 * 2**23] * 32))
+            words = builder.bitcast(value, ir.VectorType(ir.IntType(32), 32))
+            value = builder.trunc(words, ir.VectorType(ir.IntType(16), 32))
+        builder.store(value, _pointer(context, builder, signature, args, 32), align=1)
+
+    return types.void(array, index, first, second), generate
+
+
+@intrinsic
 def filled(_typing: Any, value: Any) -> Any:
     """A vector with `value`, a float32 or an int16, in every lane."""
 

@@ -57,8 +57,8 @@ class RealFft:
 def _unscramble(grid: np.ndarray, spectrum: np.ndarray) -> None:
     """Bin `row + 64 * column` is grid[row, column]; the missing rows mirror the others."""
     columns = grid.shape[1]
-    for first in range(0, columns // 2, 16):
-        stop = min(first + 16, columns // 2)
+    for first in range(0, columns // 2, 64):
+        stop = min(first + 64, columns // 2)
         for row in range(_ROWS // 2 + 1):
             for column in range(first, stop):
                 spectrum[np.uint64(row + _ROWS * column)] = grid[row, np.uint64(column)]
@@ -176,9 +176,11 @@ def _scale(
 def levelled(series: np.ndarray) -> np.ndarray:
     """As float32 without its mean, and without the step that a transform sees between its ends."""
     count = max(1, len(series) // 256)
-    flat = series - np.float64(series.mean())
-    flat -= np.linspace(-0.5, 0.5, len(flat)) * (np.median(flat[-count:]) - np.median(flat[:count]))
-    return flat.astype(np.float32)
+    first, last = np.median(series[:count]), np.median(series[-count:])
+    flat = (series - first).astype(np.float32, copy=False)
+    flat -= np.arange(len(flat), dtype=np.float32) * np.float32((last - first) / len(flat))
+    flat -= flat.mean()
+    return flat
 
 
 def bins_within(bands_hz: np.ndarray, span_s: float, nbins: int) -> np.ndarray:

@@ -137,7 +137,7 @@ def measure_pulse(
     shown = (_CONTEXT - _COLUMNS) // 2
     sigmas = np.sqrt(window.shares).astype(np.float32)
     return Measurement(
-        snr=float(parts[:, best].sum()) / noise,
+        snr=float(parts[:, best].sum() / noise),
         dm=float(dm),
         width_s=float(widths[best] * window.step_s),
         time_s=float((window.start + first + centre + 0.5) * window.step_s),

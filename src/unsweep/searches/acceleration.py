@@ -7,7 +7,7 @@ from unsweep.physics import SPEED_OF_LIGHT_M_S
 from unsweep.statistics import Values
 
 # The highest frequency that holds much of a pulse's power, times its width.
-_PULSE_BANDWIDTH = 0.4
+_PULSE_BANDWIDTH = 0.33
 RUN = 32
 
 

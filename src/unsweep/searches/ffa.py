@@ -11,6 +11,9 @@ from unsweep.simd import aligned_zeros
 from unsweep.spectrum import RealFft, fast_length, levelled, low_passed, noise_level, whiten
 
 _WIDTH_RATIO = 1.5
+# Folds are summed in 16 bits, scaled so that the widest boxcar has this much room. A scan that
+# finds something brighter is repeated on a coarser scale.
+_SAFE_COUNTS, _HEADROOM_SNR = 24_000, 12
 
 
 def ffa_transform(rows: np.ndarray) -> np.ndarray:
@@ -19,7 +22,7 @@ def ffa_transform(rows: np.ndarray) -> np.ndarray:
     stride = ffa_kernels.row_stride(bins)
     work = aligned_zeros(2 * count * stride)
     ffa_kernels.transform(
-        np.pad(rows.astype(np.float32).ravel(), (0, 17)), count, bins, False, work
+        np.pad(rows.astype(np.float32).ravel(), (0, 33)), count, bins, False, work
     )
     return work[: count * stride].reshape(count, stride)[:, :bins].copy()
 
@@ -44,7 +47,7 @@ class Scan:
         self.ntrials = np.ceil((rows - 1) * bins / (bins + 1)).astype(np.int64)
         self.firsts = np.cumsum(self.ntrials) - self.ntrials
         self.size = int(self.ntrials.sum())
-        self.work_size = int((2 * rows * (bins + 31)).max(initial=0)) + self.nsamples + 64
+        self.work_size = int((rows * (bins + 63)).max(initial=0)) + self.nsamples + 64
 
         widths = [1]
         while (
@@ -58,19 +61,27 @@ class Scan:
         variances = rows[:, None] * noise * np.maximum(1 - duties, 1e-3)
         tried = (duties <= max_duty) | (self.widths == 1)
         self.scales = (tried / np.sqrt(variances)).astype(np.float32)
+        widest = (variances * tried).max(initial=1.0) ** 0.5
+        self._counts_per_unit = _SAFE_COUNTS / (_HEADROOM_SNR * widest)
         penalties = threshold(rows[:, None], duties) if threshold else 0 * duties
         self.penalties = penalties.astype(np.float32)
 
     def run(self, cumulative: np.ndarray, work: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each trial's best S/N and which width gave it, for noise of unit variance."""
-        coarse = work[len(work) - self.nsamples - 32 :]
-        ffa_kernels.resample(cumulative, self.factor, coarse)
+        coarse = work[len(work) - self.nsamples - 48 :]
         best, widths = np.empty(self.size, np.float32), np.empty(self.size, np.uint8)
-        ffa_kernels.scan(
-            coarse, self.nsamples, self._first_bins, self.ntrials, self.widths,
-            self.scales, self.penalties, work, best, widths,
-        )  # fmt: skip
-        return best, widths
+        counts = self._counts_per_unit
+        while True:
+            ffa_kernels.resample(cumulative, self.factor, counts, coarse)
+            # Rounding both ends of a boxcar adds a sixth of a count squared for each row.
+            scales = self.scales / np.sqrt(counts**2 + self.scales**2 * self.rows[:, None] / 6)
+            highest = ffa_kernels.scan(
+                coarse, self.nsamples, self._first_bins, self.ntrials, self.widths,
+                scales.astype(np.float32), self.penalties, work.view(np.int16), best, widths,
+            )  # fmt: skip
+            if highest < _SAFE_COUNTS:
+                return best, widths
+            counts /= 4
 
     def describe(self, trials: np.ndarray, widths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The periods, in samples of the original series, and the duty cycles of some trials."""
@@ -120,8 +131,13 @@ def periodogram(
         transform = RealFft(fast_length(nsamples))
         spectrum = transform(levelled(series))
         whiten(spectrum, noise_level(spectrum), np.empty(len(spectrum), np.float32))
-        series = low_passed(spectrum, transform.length)[:nsamples]
+        # Samples finer than half of the finest bin would only be summed again.
+        length = min(transform.length, fast_length(int(2 * transform.length * bins_min / period)))
+        coarsening = transform.length / length
+        series = low_passed(spectrum, length)[: int(nsamples / coarsening)]
         series *= (nsamples / transform.length) ** 0.5
+        nsamples, tsamp_s = len(series), tsamp_s * coarsening
+        period, longest = period / coarsening, longest / coarsening
 
     scans = []
     while period < longest:

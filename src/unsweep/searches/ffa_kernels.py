@@ -1,59 +1,32 @@
 """The fast folding algorithm (Staelin 1969), for any number of rows (Morello et al. 2020).
 
-A profile of b bins is stored with its first 16 repeated after it, so that any rotation of it can
-be read a whole vector at a time.
+A profile of b bins is stored with its first 32 repeated after it, so that any rotation of it can
+be read a whole vector at a time. Profiles are float32 or, for twice the speed, int16.
 """
 
 import numpy as np
 
 from unsweep.compiled import kernel
-from unsweep.simd import largest, load, maximum, store
+from unsweep.simd import largest, load, maximum, store, store_pair
 
-_RAMP = np.arange(16, dtype=np.float32)
+_RAMP = np.arange(32, dtype=np.float32)
 
 
 @kernel
 def row_stride(bins: int) -> int:
-    return (bins + 31) // 16 * 16
+    return (bins + 63) // 32 * 32
 
 
 @kernel
-def _wrap(work: np.ndarray, row: int, bins: int) -> None:
-    if bins >= 16:
-        store(work, row + bins, load(work, row))
-    else:
-        for i in range(16):
-            work[np.uint64(row + bins + i)] = work[np.uint64(row + i)]
+def _lanes(work: np.ndarray) -> int:
+    """As a number that the compiler cannot foresee, or it would unroll these short loops."""
+    return 64 // work.itemsize + (len(work) >> 60)
 
 
 @kernel
-def _merge(work: np.ndarray, source: int, target: int, rows: int, bins: int) -> None:
-    """Join the transforms of the two halves of `rows` into the transform of them all."""
-    stride, head_rows = row_stride(bins), rows // 2
-    # Fixed-point steps: each output's drift is shared between the halves in proportion.
-    head_step = ((head_rows - 1) << 32) // (rows - 1)
-    tail_step = ((rows - head_rows - 1) << 32) // (rows - 1)
-    tails = source + head_rows * stride
-    head_place = tail_place = 1 << 31
-    rotation = 0
-    for _ in range(rows):
-        head = source + (head_place >> 32) * stride
-        tail = tails + (tail_place >> 32) * stride
-        at = rotation
-        start = load(work, head) + load(work, tail + at)
-        store(work, target, start)
-        for i in range(16, bins, 16):
-            at += 16
-            at -= bins * (at >= bins)
-            store(work, target + i, load(work, head + i) + load(work, tail + at))
-        if bins >= 16:
-            store(work, target + bins, start)
-        else:
-            _wrap(work, target, bins)
-        rotation += 1 - ((tail_place + tail_step >> 32) - (tail_place >> 32))
-        rotation -= bins * (rotation >= bins)
-        head_place, tail_place = head_place + head_step, tail_place + tail_step
-        target += stride
+def _around(phase: int, bins: int) -> int:
+    """phase % bins, below two turns; as unsigned numbers, a negative difference is the larger."""
+    return np.int64(min(np.uint64(phase), np.uint64(phase - bins)))
 
 
 @kernel
@@ -63,47 +36,79 @@ def transform(
     """Fold `rows` rows of `bins` at every drift; the result starts `work`, a row every stride.
 
     If the samples are `cumulative` sums, each row's mean is taken out of them. The result is then
-    the cumulative sum of each zero-mean profile, in which any boxcar is one subtraction.
-    `samples` must be readable 16 past the end, and `work` hold two results.
+    the cumulative sum of each zero-mean profile, in which any boxcar is one subtraction, and
+    integers may wrap around harmlessly. `samples` must be readable 32 past the end, and `work`
+    hold two results.
     """
-    stride = row_stride(bins)
+    stride, lanes = row_stride(bins), _lanes(work)
     other = rows * stride
-    ramp = load(_RAMP, 0)
+    low_ramp, high_ramp, keep = load(_RAMP, 0), load(_RAMP, 16), np.float32(cumulative)
+    per_bin = keep / np.float32(bins)
     # Depth first, so that small transforms are finished while they are in cache.
-    stack = np.empty((128, 4), np.int64)
-    stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = 0, rows, 0, 0
-    depth = 0
-    while depth >= 0:
-        first, count, side = stack[depth, 0], stack[depth, 1], stack[depth, 2]
-        target = side + first * stride
+    firsts, counts, done = np.zeros((3, 64), np.int64)
+    counts[0], level = rows, 0
+    while level >= 0:
+        first, count = firsts[level], counts[level]
+        heads = count >> 1
+        if count > 2 and done[level] < 2:
+            firsts[level + 1] = first + heads * done[level]
+            counts[level + 1] = count - heads if done[level] else heads
+            done[level], done[level + 1] = done[level] + 1, 0
+            level += 1
+            continue
+        target = (level & 1) * other + first * stride
+        source = (~level & 1) * other + first * stride if count > 1 else target
+        level -= 1
+
+        for row in range(count if count <= 2 else 0):
+            at, to = (first + row) * bins, source + row * stride
+            origin = samples[np.uint64(at)] * keep
+            mean = (samples[np.uint64(at + bins)] - origin) * per_bin
+            low, high, i = low_ramp * mean + origin, high_ramp * mean + origin, 0
+            starts = load(samples, at) - low, load(samples, at + 16) - high
+            while i < bins:
+                store_pair(work, to + i, load(samples, at + i) - low, load(samples, at + i + 16) - high)
+                low, high = low + np.float32(32) * mean, high + np.float32(32) * mean
+                i += lanes * work.itemsize >> 1
+            i = bins
+            while i < bins + 32 and i + 32 <= stride:
+                store_pair(work, to + i, starts[0], starts[1])
+                i += bins
+            for j in range(i, bins + 32):
+                work[to + j] = work[to + j - bins]
         if count == 1:
-            at = first * bins
-            origin = samples[at] * np.float32(cumulative)
-            mean = (samples[at + bins] - origin) * np.float32(cumulative) / np.float32(bins)
-            for i in range(0, bins, 16):
-                store(work, target + i, load(samples, at + i) - origin - (ramp + i) * mean)
-            _wrap(work, target, bins)
-            depth -= 1
-        elif stack[depth, 3]:
-            _merge(work, other - side + first * stride, target, count, bins)
-            depth -= 1
-        else:
-            stack[depth, 3] = 1
-            for start, size in ((first + count // 2, count - count // 2), (first, count // 2)):
-                depth += 1
-                stack[depth, 0], stack[depth, 1] = start, size
-                stack[depth, 2], stack[depth, 3] = other - side, 0
+            continue
+
+        # Fixed-point steps: each output's drift is shared between the halves in proportion.
+        unit = np.int64(4294967296.0 / (count - 1))
+        head_step, tail_step = (heads - 1) * unit, (count - heads - 1) * unit
+        head_place = tail_place = 1 << 31
+        tails, rotation = source + heads * stride, 0
+        for _ in range(count):
+            head = source + (head_place >> 32) * stride
+            tail = tails + (tail_place >> 32) * stride
+            start, i = load(work, head) + load(work, tail + rotation), lanes
+            store(work, target, start)
+            while i < bins:
+                turned = load(work, tail + _around(rotation + i, bins))
+                store(work, target + i, load(work, head + i) + turned)
+                i += lanes
+            store(work, target + bins, start)
+            turn = 1 - ((tail_place + tail_step >> 32) - (tail_place >> 32))
+            rotation = _around(rotation + turn, bins)
+            head_place, tail_place = head_place + head_step, tail_place + tail_step
+            target += stride
 
 
 @kernel
-def resample(cumulative: np.ndarray, factor: float, out: np.ndarray) -> None:
-    """The cumulative sum at every `factor` samples, held level past its end."""
+def resample(cumulative: np.ndarray, factor: float, scale: float, out: np.ndarray) -> None:
+    """The cumulative sum at every `factor` samples, held level past its end, times `scale`."""
     last = len(cumulative) - 1
     for i in range(len(out)):
         place = min(i * factor, last)
         below = min(int(place), last - 1)
         low, high = cumulative[np.uint64(below)], cumulative[np.uint64(below + 1)]
-        out[i] = low + (place - below) * (high - low)
+        out[i] = scale * (low + (place - below) * (high - low))
 
 
 @kernel
@@ -118,14 +123,15 @@ def scan(
     work: np.ndarray,
     best: np.ndarray,
     best_widths: np.ndarray,
-) -> None:
+) -> int:
     """For each base period and its first `ntrials` drifts, the best boxcar's S/N less its penalty.
 
-    `scales` and `penalties` are (base period, width); a scale of 0 ends the widths.
+    `scales` and `penalties` are (base period, width); a scale of 0 ends the widths. Returns the
+    highest boxcar in counts, which tells whether any came near to overflowing.
     """
     latest = np.empty(len(widths), np.float32)
     due = np.empty(len(widths), np.int64)
-    trial = 0
+    trial, highest, lanes = 0, 0, _lanes(work)
     for base in range(len(ntrials)):
         bins = first_bins + base
         stride = row_stride(bins)
@@ -139,16 +145,19 @@ def scan(
             top, top_width = np.float32(-np.inf), 0
             for index in range(nwidths):
                 if due[index] == drift:
-                    at = width = widths[index]
+                    width = widths[index]
                     # A wide boxcar sees no change from one drift to the next.
                     due[index] += max(1, width // 2)
-                    heights = load(work, row + at) - load(work, row)
-                    for i in range(16, bins, 16):
-                        at += 16
-                        at -= bins * (at >= bins)
-                        heights = maximum(heights, load(work, row + at) - load(work, row + i))
-                    latest[index] = largest(heights) * scales[base, index] - penalties[base, index]
+                    heights, i = load(work, row + width) - load(work, row), lanes
+                    while i < bins:
+                        ends = load(work, row + _around(width + i, bins))
+                        heights = maximum(heights, ends - load(work, row + i))
+                        i += lanes
+                    height = largest(heights)
+                    highest = max(highest, height)
+                    latest[index] = height * scales[base, index] - penalties[base, index]
                 top_width = index if latest[index] > top else top_width
                 top = max(top, latest[index])
             best[trial], best_widths[trial] = top, top_width
             trial += 1
+    return highest

@@ -103,7 +103,7 @@ class PeriodicPlan:
             self.settings.accel_max_m_s2,
             self.nsamples * self.tsamp_s,
             self.tsamp_s,
-            max(width_s, self.tsamp_s),
+            max(width_s, 2**0.5 * self.tsamp_s),
         )
 
     def peaks(self, refined: np.ndarray, by: Search, accel_m_s2: float | np.ndarray) -> np.ndarray:
