@@ -13,13 +13,13 @@ from unsweep.learn.model import Model
 
 logger = logging.getLogger(__name__)
 
-_MOMENTS = ("mean", "std", "skewness", "kurtosis")
+_MOMENTS = ("mean", "stdev", "skewness", "kurtosis")
 LYON_FEATURES = tuple(f"{curve}_{moment}" for curve in ("profile", "dm") for moment in _MOMENTS)
 _LYON_WORDS = {
     "profile": "profile|prof|ip",
     "dm": "dm",
     "mean": "mean",
-    "std": "standarddeviation|stddev|stdev|std|sd",
+    "stdev": "standarddeviation|stddev|stdev|std|sd",
     "skewness": "skewness|skew",
     "kurtosis": "kurtosis|kurt",
 }
@@ -110,7 +110,7 @@ def match(model: Model, table: Table) -> list[int]:
         found = [renamed.find(name, _lyon_name(name)) for name in model.features]
         if None not in found:
             return [column for column in found if column is not None]
-        if model.training.get("has_header", True):
+        if model.training.get("has_header", True) or set(found) != {None}:
             lacking = [
                 name for name, column in zip(model.features, found, strict=True) if column is None
             ]
@@ -145,12 +145,8 @@ def _by_position(model: Model, table: Table) -> list[int]:
         if fractional:  # so a feature is missing, and the label has taken its place
             numeric = numeric[:-1]
     if len(numeric) != wanted:
-        cause = (
-            f"the model needs {wanted} features ({_listed(model.features)}), and this table seems"
-        )
-        raise InputError(
-            f"{cause} to have {len(numeric)}; give it a header with those names", table.path
-        )
+        cause = f"the model needs {wanted} features, and this table seems to have {len(numeric)}"
+        raise InputError(f"{cause}; give it a header with {_listed(model.features)}", table.path)
     if table.has_header:
         logger.info("Taking features by position: %s", _listed([table.names[i] for i in numeric]))
     return numeric

@@ -11,10 +11,12 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
 
 from unsweep.learn.scorers import Chain, Dense, Stage, Trees
 
 _BINS = 255
+_THREADED_CELLS = 20_000_000
 _EARLY_STOPPING_ROWS = 10_000  # scikit-learn's own limit
 
 
@@ -55,7 +57,9 @@ def boosting(
     bins = np.column_stack([e.searchsorted(column) for e, column in zip(edges, x.T, strict=True)])
     bins = np.where(np.isnan(x) & ~np.isnan(binned_on).all(axis=0), np.nan, bins)
     learner = HistGradientBoostingClassifier(random_state=seed, **settings)
-    learner.fit(bins, labels, weight)
+    # On a small table OpenMP gains nothing, and its waiting is ruinous if one core is busy.
+    with threadpool_limits(1 if x.size < _THREADED_CELLS else None, "openmp"):
+        learner.fit(bins, labels, weight)
 
     # There is no public view of the trees; the tests compare this one with `predict_proba`.
     parts = []

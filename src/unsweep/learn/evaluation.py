@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib import Parallel, delayed, parallel_config
 from scipy.special import stdtrit
 from threadpoolctl import threadpool_limits
 
@@ -22,6 +22,7 @@ from unsweep.learn.imbalance import TREATMENTS
 from unsweep.learn.learners import LEARNERS, SETS, learner_name
 from unsweep.learn.model import finite
 from unsweep.progress import track
+from unsweep.threads import available_cores
 
 QUICK_LEARNERS = ("default", "logistic", "sgd-svm", "boosting", "c45")
 TIMES = ("train_s", "test_s")
@@ -98,7 +99,7 @@ def evaluate(
     flagged = {classifier: np.zeros(len(data.x), bool) for classifier in classifiers}
     trials = []
     with parallel_config("loky", inner_max_num_threads=1), threadpool_limits(1):
-        parallel = Parallel(min(threads or cpu_count(), len(jobs)), return_as="generator")
+        parallel = Parallel(min(threads or available_cores(), len(jobs)), return_as="generator")
         results = parallel(
             delayed(_trial)(forms[c.classes], c, *splits[key], seed + key[1] - 1, point)
             for c, key in jobs

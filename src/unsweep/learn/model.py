@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from unsweep import __version__
 from unsweep.errors import InputError
 from unsweep.files import atomic_path
 from unsweep.learn.scorers import Chain, Rules, Stage
+from unsweep.version import __version__
 
 FORMAT_VERSION = 1
 _HEADER = "model.json"

@@ -10,12 +10,12 @@ import jinja2
 import matplotlib as mpl
 import pyarrow as pa
 
-from unsweep import __version__
 from unsweep.errors import InputError
 from unsweep.files import atomic_path
 from unsweep.formats.tables import write_table
 from unsweep.learn.evaluation import Classifier, Evaluation
 from unsweep.reporting.evaluation import figures
+from unsweep.version import __version__
 
 logger = logging.getLogger(__name__)
 
