@@ -15,8 +15,8 @@ if not (find_spec("torch") and find_spec("safetensors")):
     raise MissingExtraError("the neural detector needs PyTorch: pip install 'unsweep[neural]'")
 
 from unsweep.neural.detection import Detection, detect, find_peaks
-from unsweep.neural.model import Model, load_model
-from unsweep.neural.reach import Reach, check_reach
+from unsweep.neural.model import Model, load_model, use_threads
+from unsweep.neural.reach import Reach, check_dms, check_reach
 from unsweep.neural.recipe import Recipe
 from unsweep.neural.training import train
 
@@ -25,9 +25,11 @@ __all__ = [
     "Model",
     "Reach",
     "Recipe",
+    "check_dms",
     "check_reach",
     "detect",
     "find_peaks",
     "load_model",
     "train",
+    "use_threads",
 ]

@@ -64,9 +64,13 @@ class Progress:
     def finished(self) -> bool:
         return self.stage == len(STAGES)
 
+    @property
+    def current(self) -> Stage:
+        return STAGES[min(self.stage, len(STAGES) - 1)]
+
     def advance(self, mcc: float, recipe: Recipe) -> bool:
         """Count an epoch. Returns whether the level or the stage has changed."""
-        stage = STAGES[self.stage]
+        stage = self.current
         self.epoch += 1
         self.passes = self.passes + 1 if mcc > PASS_MCC else 0
         promoted = self.passes == _PASSES_NEEDED and stage.level_step > 1

@@ -13,12 +13,13 @@ from unsweep import formats
 from unsweep.candidates import PEAK_DTYPE
 from unsweep.dedispersion import Dedisperser
 from unsweep.folding import Guess, measure_folds
+from unsweep.neural.filtering import filtered
 from unsweep.neural.heads import folding_periodogram
 from unsweep.neural.locating import locate
 from unsweep.neural.model import Model, load_model
 from unsweep.neural.network import HEADS, Output
 from unsweep.neural.reach import Reach, check_reach
-from unsweep.neural.subbands import cleaned, filtered, reduce, reduced_length, sections
+from unsweep.neural.subbands import cleaned, reduce, reduced_length, sections
 from unsweep.observation import Observation
 from unsweep.progress import track
 from unsweep.searches import Periodogram
@@ -139,17 +140,27 @@ class _Scan:
         recipe = self._recipe
         for offset, start in track(self._windows, "Running the network"):
             subbands = reduce(self._data, recipe, self._reach, offset, start, self._length)
-            bands_hz, passed_over = self._birdies_hz, []
+            bands_hz = self._birdies_hz
+            passed_over: list[str] = []
             for _ in range(_MOST_SIGNALS):
-                subbands = filtered(subbands, bands_hz, recipe.tsamp_s)
+                subbands = filtered(subbands, bands_hz, recipe, -offset / self._reach.dm_scale)
                 found = self._look(subbands, offset, start)
                 if found.network_score > expit(_WORTH_FOLDING):
                     found = self._checked(found)
-                yield replace(found, notes="; ".join(filter(None, [found.notes, *passed_over])))
+                if not self._wanted(found):
+                    found = replace(found, score=0.0, notes="outside the DMs asked for")
+                if not every_signal or self._wanted(found):
+                    notes = filter(None, [found.notes, *passed_over])
+                    yield replace(found, notes="; ".join(notes))
                 if found.network_score < 0.5 or (found.score >= 0.5 and not every_signal):
                     break
                 passed_over.append(f"a {found.period_s:.6g} s signal was filtered out")
                 bands_hz = self._comb_hz(found)
+
+    def _wanted(self, found: Detection) -> bool:
+        low, high = self._reach.wanted_dms
+        slack = found.width_s / self._data.header.sweep_s_per_dm
+        return low - slack <= found.dm <= high + slack
 
     def _comb_hz(self, found: Detection) -> np.ndarray:
         """The bands of a signal's harmonics, wider for a brighter one."""
@@ -196,7 +207,7 @@ class _Scan:
             dm=max(offset + scale * dm, 0.0),
             snr=snr,
             width_s=width_s,
-            dm_band=(offset + scale * low, offset + scale * high),
+            dm_band=(max(offset + scale * low, 0.0), offset + scale * high),
             head=HEADS[head],
             head_scores=dict(zip(HEADS, head_scores, strict=True)),
             reach=self._reach,
@@ -211,7 +222,8 @@ class _Scan:
         guess = Guess(found.period_s, found.dm, width_s=found.width_s)
         (fold,) = measure_folds(self._data, [guess], birdies_hz=self._birdies_hz)
         # Significance is the network's to judge, unless the fold shows no more than noise would.
-        verdict = judge(fold, log_false=(_NOISE_SNR**2 - fold.steady_snr**2) / 2)
+        steady_snr = max(fold.snr, found.snr) * fold.band_share * fold.time_share
+        verdict = judge(fold, log_false=(_NOISE_SNR**2 - steady_snr**2) / 2)
         return replace(
             found,
             score=min(found.score, verdict.score),

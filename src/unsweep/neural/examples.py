@@ -1,5 +1,6 @@
 """Training examples: pulsar-free data, half of them with a simulated pulsar added."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from unsweep import formats
+from unsweep.neural.filtering import filtered, refilled
 from unsweep.neural.network import TARGET_SIGMA
 from unsweep.neural.reach import check_reach
 from unsweep.neural.recipe import FOLDS, STRIDE, SUBBANDS, Recipe
-from unsweep.neural.subbands import cleaned, filtered, reduce, reduced_length, sections
+from unsweep.neural.subbands import cleaned, reduce, reduced_length, sections
 from unsweep.observation import ArrayObservation, Observation
 from unsweep.physics import spin_phase
 from unsweep.progress import track
@@ -88,8 +90,19 @@ def _as_bytes(observation: Observation, recipe: Recipe) -> np.ndarray:
     with cleaned(sections(observation)[0]) as (data, birdies_hz):
         count = min(reduced_length(data, recipe), _MOST_SEGMENTS * recipe.nsamples)
         subbands = reduce(data, recipe, reach, 0.0, 0, count)
-    counts = filtered(subbands, birdies_hz, recipe.tsamp_s).T * _COUNTS_PER_SIGMA + ZERO
+    rng = np.random.default_rng([recipe.seed, zlib.crc32(subbands[:, :4096].tobytes())])
+    levelled = refilled(filtered(subbands, birdies_hz, recipe), rng)
+    counts = np.where(_blanked(subbands.T == 0), 0, levelled.T) * _COUNTS_PER_SIGMA + ZERO
     return np.rint(counts).clip(0, 255).astype(np.uint8, order="C")
+
+
+def _blanked(zeros: np.ndarray) -> np.ndarray:
+    """Those of the (time, sub-band) zeros that lie in runs, which noise seldom makes."""
+    runs = zeros[:-3] & zeros[1:-2] & zeros[2:-1] & zeros[3:]
+    blanked = np.zeros_like(zeros)
+    for offset in range(4):
+        blanked[offset : offset + len(runs)] |= runs
+    return blanked
 
 
 def make_example(
@@ -102,7 +115,7 @@ def make_example(
     """Draw `nsamples` of noise and, unless `snr` is None, add a pulsar of that ideal S/N."""
     pieces: list[np.ndarray] = []
     while (missing := nsamples - sum(map(len, pieces))) > 0:
-        beam = noise[rng.integers(len(noise))]
+        beam = noise[int(rng.integers(len(noise)))]
         start = rng.integers(max(len(beam) - missing, 0) + 1)
         pieces.append(beam[start : start + missing])
     # Shuffling sub-bands keeps interference as it is, but makes new noise along every sweep.
@@ -116,10 +129,7 @@ def make_example(
     seed = int(rng.integers(2**62))
     with_pulsar = injected(ArrayObservation(header, samples), [pulsar], seed).read(0, nsamples)
     # A pulse in a stretch that cleaning blanked would give the injection away.
-    level = samples == ZERO
-    runs = level[:-3] & level[1:-2] & level[2:-1] & level[3:]
-    for offset in range(4):
-        np.copyto(with_pulsar[offset : offset + len(runs)], ZERO, where=runs)
+    np.copyto(with_pulsar, ZERO, where=_blanked(samples == ZERO))
 
     times_s = (np.arange(target.shape[1]) + 0.5) * recipe.output_tsamp_s
     times_s -= pulsar.dm * recipe.delays_s[-1] / 2

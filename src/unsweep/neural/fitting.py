@@ -50,7 +50,7 @@ class Trainer:
     def run_epoch(self) -> None:
         started_s, cpu_s = time.perf_counter(), time.process_time()
         recipe, progress = self._recipe, self.progress
-        stage, level, number = STAGES[progress.stage], progress.level, progress.stage + 1
+        stage, level, number = progress.current, progress.level, progress.stage + 1
         self.network.trunk.requires_grad_(progress.epoch >= stage.frozen_epochs)
         rate = 1e-3 if level == FIRST_LEVEL else 5e-4
         if number == len(STAGES):
@@ -79,9 +79,7 @@ class Trainer:
         after = Progress(**asdict(progress))
         changed = after.advance(row["mcc"], recipe)
         if after.stage != progress.stage and stage.length == 1:
-            count = recipe.examples
-            _, mccs = self._pass(_BENCHMARK, count, lambda rng: rng.uniform(*BENCHMARK_SNRS))
-            row["mcc_snr_9_25"] = mccs[0]
+            row["mcc_snr_9_25"] = self.benchmark(recipe.examples)
         self.progress = after
         if (progress.stage, after.stage) == (0, 1):
             self._seeded(self.network.reset_heads)
@@ -97,6 +95,10 @@ class Trainer:
             "validation MCC %(mcc).2f at S/N %(snr).1f",
             row,
         )
+
+    def benchmark(self, count: int) -> float:
+        """The MCC on `count` validation examples, whose pulsars are uniform in BENCHMARK_SNRS."""
+        return self._pass(_BENCHMARK, count, lambda rng: rng.uniform(*BENCHMARK_SNRS))[1][0]
 
     def save(self, path: Path) -> None:
         state = {
@@ -139,7 +141,7 @@ class Trainer:
 
     def _batches(self, purpose: int, count: int, brightness: Brightness) -> Iterator[list[Example]]:
         """Each batch is made while the one before it is in use."""
-        recipe, length = self._recipe, STAGES[self.progress.stage].length
+        recipe, length = self._recipe, self.progress.current.length
         noise = self._training_noise if purpose == _TRAINING else self._validation_noise
 
         def make(index: int) -> Example:
@@ -159,7 +161,7 @@ class Trainer:
     ) -> tuple[list[float], list[float]]:
         """Return the two mean losses, and the MCC of the combination and then of each head."""
         learning = purpose == _TRAINING
-        weight = STAGES[self.progress.stage].classification_weight
+        weight = self.progress.current.classification_weight
         totals, votes = torch.zeros(2, device=self._device), []
         for batch in self._batches(purpose, count, brightness):
             # One example at a time stays in a CPU's cache, and the gradient is the same.
@@ -184,7 +186,7 @@ class Trainer:
         targets = torch.stack([torch.from_numpy(e.target).to(self._device) for e in examples])
         truth = targets.new_tensor([[e.pulsar is not None] for e in examples])
         subbands = samples.mT.contiguous().float()
-        output = self.network(subbands, STAGES[self.progress.stage].nheads)
+        output = self.network(subbands, self.progress.current.nheads)
         logits = torch.cat([output.logit[:, None], output.head_logits], 1)
         reconstruction = (self.network.marks(output.series) - targets).square().mean((1, 2)).sum()
         classification = nn.functional.binary_cross_entropy_with_logits(

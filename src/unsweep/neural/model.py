@@ -12,6 +12,7 @@ from unsweep.errors import InputError
 from unsweep.files import atomic_path
 from unsweep.neural.network import Network
 from unsweep.neural.recipe import Recipe
+from unsweep.threads import available_cores
 
 MODEL_NAME = "model.safetensors"
 SHIPPED = Path(__file__).parent / "weights" / MODEL_NAME
@@ -59,6 +60,12 @@ def load_model(path: str | Path | None = None, device: str = "cpu") -> Model:
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise InputError("holds weights that are not finite", path)
     return Model(recipe, tuple(network.to(target) for network in networks))
+
+
+def use_threads(count: int | None = None) -> int:
+    """Set PyTorch's threads, by default to the cores that are allowed, and return how many."""
+    torch.set_num_threads(min(count or available_cores(), available_cores()))
+    return torch.get_num_threads()
 
 
 def torch_device(name: str) -> torch.device:

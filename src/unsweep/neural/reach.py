@@ -27,6 +27,8 @@ class Reach:
     periods_s: tuple[float, float]
     dm_scale: float
     dm_offsets: tuple[float, ...]
+    # A bright pulsar is seen from outside the passes too, and counts unless the user says not.
+    wanted_dms: tuple[float, float]
 
     def __str__(self) -> str:
         passes = len(self.dm_offsets)
@@ -34,6 +36,14 @@ class Reach:
             f"DM {self.dm_min:.4g} to {self.dm_max:.4g} in {passes} pass{'es' * (passes > 1)}, "
             f"periods {self.periods_s[0]:g} to {self.periods_s[1]:g} s"
         )
+
+
+def check_dms(dm_min: float | None = None, dm_max: float | None = None) -> None:
+    """Refuse a range of DMs that no observation could have."""
+    if not all(dm is None or 0 <= dm < math.inf for dm in (dm_min, dm_max)) or (
+        dm_min is not None and dm_max is not None and dm_min > dm_max
+    ):
+        raise InputError("--dm-min must lie between 0 and --dm-max")
 
 
 def check_reach(
@@ -45,10 +55,7 @@ def check_reach(
     shifted DMs extend that range. By default they run from the model's shortest sweep to at least
     its own highest DM. They stop where smearing or the observation's length does.
     """
-    if not all(dm is None or 0 <= dm < math.inf for dm in (dm_min, dm_max)) or (
-        dm_min is not None and dm_max is not None and dm_min > dm_max
-    ):
-        raise InputError("--dm-min must lie between 0 and --dm-max")
+    check_dms(dm_min, dm_max)
 
     def refuse(cause: str) -> InputError:
         return InputError(f"is out of the network's reach: {cause}", header.name)
@@ -91,5 +98,6 @@ def check_reach(
         dm_max=high,
         periods_s=recipe.periods_s,
         dm_scale=scale,
+        wanted_dms=(dm_min or 0.0, math.inf if dm_max is None else dm_max),
         dm_offsets=tuple(offsets.tolist()),
     )

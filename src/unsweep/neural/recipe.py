@@ -41,7 +41,7 @@ class Recipe:
     dms: tuple[float, float] = (80.0, 700.0)
 
     beams: int = 80  # of simulated noise, if no files are given
-    examples: int = 120  # in an epoch; half as many again are used for validation
+    examples: int = 90  # in an epoch; half as many again are used for validation
     batch: int = 15
     epochs: tuple[int, int, int] = (24, 18, 8)  # the most in each stage
 

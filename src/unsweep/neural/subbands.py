@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from itertools import pairwise
 
 import numpy as np
-from scipy import fft
 
 from unsweep.cleaning import Cleaner
 from unsweep.dedispersion import Cube, Dedisperser
@@ -15,8 +14,6 @@ from unsweep.neural.reach import FEWEST_CHANNELS, Reach
 from unsweep.neural.recipe import SUBBANDS, Recipe
 from unsweep.observation import Observation, Section
 from unsweep.physics import dispersion_delay_s
-from unsweep.spectrum import bins_within
-from unsweep.statistics import median
 from unsweep.threads import SERIAL, Workers
 
 _MOST_GROUPS = 8 * SUBBANDS
@@ -24,12 +21,6 @@ _BLOCK = 1 << 13
 # These two keep cleaning and the cleaned data near 1 GiB each.
 _LONGEST_SECTION = 1 << 24
 _CUBE_BYTES = 1 << 30
-# Powers are over a sub-band's own noise.
-_LINE_POWER = 20.0
-_LONE_SHARE = 0.6
-_RUINOUS_POWER = 2000.0
-_SLOWEST_LINE_HZ = 1.0
-_MOST_DROPPED = 4
 
 
 def sections(observation: Observation) -> list[Section]:
@@ -47,7 +38,8 @@ def cleaned(
     """The data as the classical search would see them, and their birdies."""
     cleaner = Cleaner(observation, workers=workers)
     header, channels = observation.header, cleaner.channels
-    with Cube(header, channels, cleaner.counts_per_sigma, memory_bytes=_CUBE_BYTES) as cube:
+    cube = Cube(header, channels, cleaner.counts_per_sigma, memory_bytes=_CUBE_BYTES)
+    with cube:
         cube.fill(cleaner.clean, workers)
         yield cube, cleaner.summary.birdies_hz
 
@@ -96,25 +88,3 @@ def _rebinned(rows: np.ndarray, edges: np.ndarray) -> np.ndarray:
     short = (below + 1 - edges).astype(np.float32)
     sums = rows.cumsum(axis=1)[:, below] - short * rows[:, below]
     return np.diff(sums) / np.float32(edges[1] - edges[0]) ** 0.5
-
-
-def filtered(subbands: np.ndarray, bands_hz: np.ndarray, tsamp_s: float) -> np.ndarray:
-    """The sub-bands without some (centre, full width) bands of frequency, or lines of their own.
-
-    A pulsar's lines are in most sub-bands. Strong lines in one alone have countless weaker
-    harmonics, so all of that sub-band goes.
-    """
-    length = fft.next_fast_len(subbands.shape[1], real=True)
-    spectrum = fft.rfft(subbands, length)
-    power = np.square(np.abs(spectrum))
-    power *= np.log(2) / np.maximum(median(power[:, :: length // 8192 + 1]), 1e-20)[:, None]
-    rows, bins = np.divmod(np.flatnonzero(power > _LINE_POWER), power.shape[1])
-    heights = power[rows, bins]
-    alone = heights > _LONE_SHARE * power.sum(axis=0)[bins]
-    spectrum[rows[alone], bins[alone]] = 0
-    pulsed = alone & (bins > _SLOWEST_LINE_HZ * length * tsamp_s)
-    totals = np.bincount(rows[pulsed], heights[pulsed], len(spectrum))
-    worst = np.argsort(-totals)[:_MOST_DROPPED]
-    spectrum[worst[totals[worst] > _RUINOUS_POWER]] = 0
-    spectrum[:, bins_within(bands_hz, length * tsamp_s, spectrum.shape[1])] = 0
-    return fft.irfft(spectrum, length, overwrite_x=True)[:, : subbands.shape[1]]

@@ -37,7 +37,7 @@ def simulated_survey(
     return beams
 
 
-def is_harmonic(period_s: float, true_s: float) -> bool:
-    """Whether a period is the true one to 0.1%, times a ratio of whole numbers up to 4."""
+def is_harmonic(period_s: float, true_s: float, tolerance: float = 1e-3) -> bool:
+    """Whether a period is the true one times a ratio of whole numbers up to 4."""
     ratios = np.divide.outer(np.arange(1, 5), np.arange(1, 5))
-    return bool(np.isclose(period_s / true_s, ratios, rtol=1e-3, atol=0).any())
+    return bool(np.isclose(period_s / true_s, ratios, rtol=tolerance, atol=0).any())
