@@ -129,6 +129,8 @@ class Candidate:
     searches: str = ""  # those that saw it, such as "fft+pulse"
     notes: str = ""  # why the score was lowered, or why the candidate was rejected
     prepfold: str = ""  # the PRESTO command that makes the same fold
+    nbeams: int | None = None  # how many beams of the run saw it, if more than one
+    source_id: str = ""  # shared by its rows in neighbouring beams: the brightest's, as BEAM#N
 
     fold: Fold | None = None
     cutout: Cutout | None = None
