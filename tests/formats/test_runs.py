@@ -203,7 +203,9 @@ def test_other_files_are_never_replaced(tmp_path):
     assert (tmp_path / "thesis.tex").read_text() == "mine"
 
 
-@pytest.mark.parametrize("name", ["beams/a/beam.json", "beams/a/arrays.npz", "run.json"])
+@pytest.mark.parametrize(
+    "name", ["beams/a/beam.json", "beams/a/arrays.npz", "run.json", "rows.jsonl"]
+)
 @pytest.mark.parametrize("kept", [0, 0.5])
 def test_a_damaged_file_is_named(tmp_path, name, kept):
     store(tmp_path, beam("a", source()))
@@ -221,9 +223,10 @@ def test_wrong_folders_versions_and_pickles_are_refused(tmp_path):
     np.savez(folder / "arrays.npz", pickled=np.array([{}]))
     with pytest.raises(InputError, match="allow_pickle"):
         read_beam(folder)
+    np.savez(folder / "arrays.npz")
     (folder / "beam.json").write_text('{"format_version": 2}')
     with pytest.raises(InputError, match="run format 2"):
-        open_run(tmp_path)
+        open_run(tmp_path).candidate(1)
     (folder / "beam.json").unlink()
     with pytest.raises(InputError, match="beam a is missing"):
         open_run(tmp_path)

@@ -1,5 +1,6 @@
 """What several commands have in common: the settings as options, and the printed list."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import fields
 from itertools import islice
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from unsweep.errors import InputError
 from unsweep.settings import Settings, option
 
 if TYPE_CHECKING:
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 PATH = click.Path(path_type=Path)
 files_argument = click.argument("files", nargs=-1, required=True, type=PATH)
 overwrite_option = click.option(
-    "--overwrite", is_flag=True, help="Replace other results in the output folder."
+    "--overwrite", is_flag=True, help="Replace the results in the output folder."
 )
 centre_option = click.option(
     "--centre-mhz", type=float, help="The band's centre, if no file gives it."
@@ -49,6 +51,41 @@ def settings_options(names: Collection[str] | None = None) -> Callable[[Any], An
     return decorate
 
 
+def survey_options(command: Any) -> Any:
+    """Add the options of every command that takes many beams; see `listed` for --list."""
+    options = (
+        click.option(
+            "--list", "listing", type=PATH, help="A text file of more inputs, one a line."
+        ),
+        click.option("--workers", type=int, help="Beams to run at once, as local processes."),
+        click.option("--scheduler", metavar="ADDRESS", help="Run the beams on this Dask cluster."),
+        click.option(
+            "--part", metavar="I/N", callback=_part, help="Do every N-th beam from the I-th."
+        ),
+        overwrite_option,
+    )
+    for add in reversed(options):
+        command = add(command)
+    return command
+
+
+def _part(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
+    if text is not None and not re.fullmatch(r"[0-9]{1,9}/[0-9]{1,9}", text):
+        raise InputError(f"--part takes two numbers, such as 3/100, not {text!r}")
+    return text and tuple(map(int, text.split("/")))
+
+
+def listed(paths: tuple[Path, ...], listing: Path | None) -> list[Path]:
+    """The inputs on the command line and in its list."""
+    if listing is None:
+        if not paths:
+            raise InputError("give files, folders or --list")
+        return [*paths]
+    from unsweep.survey import read_list
+
+    return [*paths, *read_list(listing)]
+
+
 def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
@@ -68,8 +105,21 @@ def print_candidates(run: "Run", fewest: int = 5, most: int = 30) -> None:
     widths = [max(map(len, column)) for column in columns]
     for line in zip(*columns, strict=True):
         text = "  ".join(cell.rjust(width) for cell, width in zip(line, widths, strict=True))
-        click.echo("".join(c if c.isprintable() else "?" for c in text))
+        click.echo(printable(text))
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else "?" for c in text)
 
 
 def print_outputs(folder: Path) -> None:
-    click.echo(f"\nTable:  {folder / 'candidates.csv'}\nReport: {folder / 'report.html'}")
+    if (folder / "candidates.csv").exists():
+        click.echo(f"\nTable:  {folder / 'candidates.csv'}\nReport: {folder / 'report.html'}")
+
+
+def conclude(run: "Run", folder: Path) -> None:
+    """Print the results of many beams, and exit with 1 if some failed."""
+    print_candidates(run)
+    print_outputs(folder)
+    if run.failed:
+        raise SystemExit(1)

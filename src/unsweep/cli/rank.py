@@ -8,15 +8,15 @@ from unsweep.settings import SKY
 
 
 @click.command("rank")
-@click.argument("paths", nargs=-1, required=True, type=_shared.PATH)
+@click.argument("paths", nargs=-1, type=_shared.PATH)
 @click.option(
     "-o", "--output", required=True, type=_shared.PATH, help="The folder for the results."
 )
 @_shared.centre_option
 @_shared.bandwidth_option
-@_shared.overwrite_option
+@_shared.survey_options
 @_shared.settings_options(SKY)
-def command(paths: tuple[Path, ...], output: Path, **options: Any) -> None:
+def command(paths: tuple[Path, ...], output: Path, listing: Path | None, **options: Any) -> None:
     """Rank other tools' single-pulse events and folds.
 
     PATHS are .singlepulse, .cand, .cands, .spccl, .csv, .parquet, .pfd or .phcx files, or tar
@@ -24,8 +24,5 @@ def command(paths: tuple[Path, ...], output: Path, **options: Any) -> None:
     """
     from unsweep.jobs.ranking import rank
 
-    run = rank(paths, output, **_shared.given(options))
-    _shared.print_candidates(run)
-    _shared.print_outputs(output)
-    if run.failed:
-        raise SystemExit(1)
+    run = rank(_shared.listed(paths, listing), output, **_shared.given(options))
+    _shared.conclude(run, output)

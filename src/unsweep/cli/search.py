@@ -8,12 +8,12 @@ from unsweep.errors import InputError
 
 
 @click.command("search")
-@_shared.files_argument
+@click.argument("files", nargs=-1, type=_shared.PATH)
 @click.option("-o", "--output", type=_shared.PATH, help="The folder for the results.")
 @click.option("--join", is_flag=True, help="Treat the files as one observation.")
 @click.option("--config", type=_shared.PATH, help="A TOML file of any of the settings below.")
 @click.option("--dry-run", is_flag=True, help="Print the plan, time and memory, and stop.")
-@_shared.overwrite_option
+@_shared.survey_options
 @_shared.settings_options()
 def command(
     files: tuple[Path, ...],
@@ -21,27 +21,27 @@ def command(
     join: bool,
     config: Path | None,
     dry_run: bool,
-    overwrite: bool,
+    listing: Path | None,
     **options: Any,
 ) -> None:
     """Search telescope files for pulsars and bursts.
 
-    FILES are SIGPROC .fil or .tim, search-mode PSRFITS, or PRESTO .dat; each is one beam. The
-    output folder gets candidates.csv, with one row a source, and report.html.
+    FILES are SIGPROC .fil or .tim, search-mode PSRFITS, or PRESTO .dat, or folders of them; each
+    is one beam. The output folder gets candidates.csv, with one row a source, and report.html.
+    Run the same command again to resume.
     """
-    options = _shared.given(options)
+    paths, options = _shared.listed(files, listing), _shared.given(options)
     if dry_run:
         from unsweep.jobs.estimate import describe_search
 
-        click.echo(describe_search(files, join=join, config=config, **options))
+        for name in ("workers", "scheduler", "part", "overwrite"):
+            options.pop(name, None)  # The plan of each beam is the same with them.
+        click.echo(describe_search(paths, join=join, config=config, **options))
         return
     if output is None:
         raise InputError("give a folder for the results with -o")
 
     from unsweep.jobs.searching import search
 
-    run = search(files, output, join=join, config=config, overwrite=overwrite, **options)
-    _shared.print_candidates(run)
-    _shared.print_outputs(output)
-    if run.failed:
-        raise SystemExit(1)
+    run = search(paths, output, join=join, config=config, **options)
+    _shared.conclude(run, output)

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -29,7 +29,7 @@ class Inputs:
 
     events: list[EventSource] = field(default_factory=list)  # for `events.read_source`
     folds: list[Path] = field(default_factory=list)  # for `folds.read_folds`
-    runs: list[Path] = field(default_factory=list)  # our own output folders, which are not entered
+    runs: list[Path] = field(default_factory=list)  # our own output folders
     unreadable: list[str] = field(default_factory=list)  # an error for each path that is no use
 
 
@@ -72,7 +72,9 @@ def find_inputs(paths: Paths) -> Inputs:
         found.events.append(EventSource(name=name, kind="heimdall", paths=tuple(order)))
     found.folds.sort()
     found.runs.sort()
-    return replace(found, events=sorted(_named_apart(found.events), key=lambda s: s.name))
+    names = named_apart([s.name for s in found.events], [s.paths[0] for s in found.events])
+    events = [replace(s, name=name) for s, name in zip(found.events, names, strict=True)]
+    return replace(found, events=sorted(events, key=lambda source: source.name))
 
 
 def read_events(paths: Paths) -> list[EventBeam]:
@@ -109,9 +111,12 @@ def _walk(
     if (real, "") in seen:
         return
     seen.add((real, ""))
-    if Path(folder, layout.INDEX).is_file() and Path(folder, layout.BEAMS).is_dir():
+    ours: tuple[str, ...] = ()
+    if Path(folder, layout.BEAMS).is_dir() and any(
+        Path(folder, name).exists() for name in (layout.INDEX, layout.TASKS)
+    ):
         found.runs.append(Path(folder))
-        return
+        ours = (layout.BEAMS, layout.TASKS, *layout.SUMMARIES)
     try:
         with os.scandir(folder) as listing:
             entries = list(listing)
@@ -119,7 +124,7 @@ def _walk(
         found.unreadable.append(f"{folder}: {error.strerror}")
         return
     for entry in entries:
-        if (name := entry.name)[0] == ".":
+        if (name := entry.name)[0] == "." or name in ours:
             continue
         if entry.is_file():
             if (real, name) not in seen:
@@ -157,14 +162,17 @@ def _add_bundle(path: Path, is_named: bool, found: Inputs) -> None:
         found.unreadable.append(f"{path}: holds no .singlepulse, .pfd or .phcx files")
 
 
-def _named_apart(sources: list[EventSource]) -> list[EventSource]:
-    """Sources that share a name get as many of their folders before it as tell them apart."""
-    names = [source.name for source in sources]
-    folders = [list(Path(source.paths[0]).absolute().parent.parts[1:]) for source in sources]
+def named_apart(names: list[str], paths: Sequence[str | Path]) -> list[str]:
+    """Names that are shared get as many of their files' folders before them as tell them apart."""
+    names, depth = list(names), 0
     while True:
-        counts = Counter(names)
-        clashing = [i for i, name in enumerate(names) if counts[name] > 1 and folders[i]]
+        counts, depth = Counter(names), depth + 1
+        clashing = {
+            i: folders[-depth]
+            for i, name in enumerate(names)
+            if counts[name] > 1 and len(folders := Path(paths[i]).absolute().parts[1:-1]) >= depth
+        }
         if not clashing:
-            return [replace(s, name=name) for s, name in zip(sources, names, strict=True)]
-        for i in clashing:
-            names[i] = f"{folders[i].pop()}/{names[i]}"
+            return names
+        for i, folder in clashing.items():
+            names[i] = f"{folder}/{names[i]}"

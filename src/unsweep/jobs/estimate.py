@@ -7,7 +7,8 @@ import numpy as np
 
 from unsweep.dedispersion import Plan
 from unsweep.dedispersion.cube import level_bytes
-from unsweep.jobs.searching import name_beams, read_sky_settings
+from unsweep.jobs.searching import beam_tasks
+from unsweep.jobs.shared_files import read_sky_settings
 from unsweep.observation import Header
 from unsweep.pipeline.budget import PROGRAM_BYTES, share_out
 from unsweep.pipeline.coverage import describe_coverage
@@ -35,8 +36,7 @@ def describe_search(
     """The DM plan, coverage, time and memory of `search` with the same arguments, as text."""
     settings = Settings.load(config, **options)
     read_sky_settings(settings)
-    beams = name_beams(files, join).items()
-    return "\n\n".join(_describe_beam(name, source, settings) for name, source in beams)
+    return "\n\n".join(_describe_beam(t.name, t.source, settings) for t in beam_tasks(files, join))
 
 
 def _describe_beam(name: str, source: Source, settings: Settings) -> str:

@@ -1,23 +1,27 @@
 """Searching one or more beams."""
 
-import logging
-from collections import Counter
+import os
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from unsweep import sky
 from unsweep.candidates import BeamResult
 from unsweep.errors import InputError
+from unsweep.formats.inputs import named_apart
 from unsweep.formats.runs import Run
-from unsweep.jobs.folder import OutputFolder
+from unsweep.gpu import require_cuda
+from unsweep.jobs.shared_files import anchored, files_of, read_sky_settings
 from unsweep.observation import Observation
 from unsweep.pipeline.beam import search_beam
 from unsweep.pipeline.preparation import Source, paths_of
 from unsweep.settings import Settings
+from unsweep.survey import Task, Workforce, read_list, run_survey
 
-logger = logging.getLogger(__name__)
+_DATA = (".fil", ".fits", ".sf", ".tim", ".dat")
+_LISTS = (".txt", ".list", ".lst")
 
 
 def search(
@@ -27,71 +31,88 @@ def search(
     join: bool = False,
     config: str | PathLike[str] | None = None,
     overwrite: bool = False,
+    workers: int = 1,
+    scheduler: Any = None,
+    part: tuple[int, int] | None = None,
     **options: Any,
 ) -> Run:
     """Search telescope files for pulsars and bursts; `.candidates` of the result is the table.
 
-    Each file is a beam, unless `join` makes them one observation; an open `Observation` works
-    too. With `output`, the results and the report are written to that folder, and `overwrite`
-    lets them replace another run. `options` are the fields of `Settings`, and overrule those in
+    `files` are data files, folders of them, or .txt lists of them. Each is a beam, unless `join`
+    makes them one observation; an open `Observation` works too. With `output`, the results and
+    the report are written to that folder: beams finished there are skipped, unless
+    `overwrite` replaces the run. `options` are the fields of `Settings`, and overrule those in
     the TOML file `config`.
+
+    Beams run in `workers` local processes, or on the Dask `scheduler`: an address or a Client.
+    `part` (i, n) searches every n-th beam from the i-th, for job arrays that share a folder.
 
     Raises InputError for a mistake in the options, or in the only beam. Among several beams, a
     bad one is listed in the result's `failed` and the rest go on.
     """
-    settings = Settings.load(config, **options)
-    if overwrite and output is None:
-        raise InputError("overwrite has no effect without an output folder")
-    beams = name_beams(files, join)
-    catalogue = read_sky_settings(settings)
-    folder = None
-    if output is not None:
-        inputs = {name: paths_of(source) for name, source in beams.items()}
-        folder = OutputFolder(Path(output), inputs, settings.record(), overwrite)
-
-    results: list[BeamResult] = []
-    failed = {}
-    for name, source in beams.items():
-        try:
-            result = replace(search_beam(source, settings, catalogue), name=name)
-        except Exception as error:
-            if len(beams) == 1:
-                raise
-            known = isinstance(error, InputError | OSError)
-            failed[name] = str(error) if known else f"{name}: {type(error).__name__}: {error}"
-            logger.error("Failed: %s", failed[name])
-            continue
-        if folder:
-            folder.keep(result)
-        else:
-            results.append(result)
-    if folder:
-        return folder.finish([name for name in beams if name not in failed], failed)
-    return Run(results, failed)
+    settings = anchored(Settings.load(config, **options))
+    workforce = Workforce(workers, scheduler)
+    tasks = beam_tasks(files, join)
+    read_sky_settings(settings)
+    if settings.device == "cuda" and scheduler is None:
+        require_cuda()
+    settings = replace(settings, threads=settings.threads or workforce.threads_each(len(tasks)))
+    return run_survey(
+        partial(_search_task, settings),
+        tasks,
+        output,
+        settings.record(),
+        shared_files=files_of(settings),
+        workforce=workforce,
+        overwrite=overwrite,
+        part=part,
+    )
 
 
-def read_sky_settings(settings: Settings) -> sky.Catalogue | None:
-    """Check the site and read the catalogue, so that a mistake shows before the long work."""
-    if settings.site:
-        sky.check_site(settings.site)
-    return sky.read_catalogue(settings.catalogue) if settings.catalogue else None
+def _search_task(settings: Settings, task: Task) -> Iterator[BeamResult]:
+    yield replace(search_beam(task.source, settings, read_sky_settings(settings)), name=task.name)
 
 
-def name_beams(files: Source, join: bool = False) -> dict[str, Source]:
-    """Each beam by its file's name, with as many of its folders as it takes to tell it apart."""
+def beam_tasks(files: Source, join: bool = False) -> list[Task]:
+    """Each beam, named by its file and as many of its folders as it takes to tell it apart."""
     if isinstance(files, Observation):
-        return {files.header.name: files}
-    paths = list({path.absolute(): path for path in paths_of(files)}.values())
+        return [Task(name=files.header.name, source=files, identity=files.header.name)]
+    found = (path.absolute() for given in paths_of(files) for path in _data_files(given))
+    paths = list({os.path.realpath(path): path for path in reversed([*found])}.values())[::-1]
     if not paths:
         raise InputError("no file was given")
     if join:
-        return {paths[0].name: paths}
-    names = [path.name for path in paths]
-    depth = 1
-    while shared := {name for name, count in Counter(names).items() if count > 1}:
-        depth += 1
-        names = [
-            Path(*path.absolute().parts[-depth:]).as_posix() if name in shared else name
-            for path, name in zip(paths, names, strict=True)
-        ]
-    return dict(zip(names, paths, strict=True))
+        watched = tuple(file for path in paths for file in _files_read(path))
+        identity = "\n".join(map(os.path.realpath, paths))
+        return [Task(name=paths[0].name, source=paths, paths=watched, identity=identity)]
+    return [
+        Task(name=name, source=str(path), paths=_files_read(path))
+        for name, path in zip(named_apart([p.name for p in paths], paths), paths, strict=True)
+    ]
+
+
+def _files_read(path: Path) -> tuple[str, ...]:
+    pair = {".dat": ".inf", ".inf": ".dat"}.get(path.suffix.lower())
+    return (str(path), str(path.with_suffix(pair))) if pair else (str(path),)
+
+
+def _data_files(path: Path, listed: bool = False) -> list[Path]:
+    if path.suffix.lower() in _LISTS and path.is_file() and not listed:
+        return [file for entry in read_list(path) for file in _data_files(entry, True)]
+    if not path.is_dir():
+        return [path]
+    found, seen = [], set()
+    for root, folders, names in os.walk(path, onerror=_raise, followlinks=True):
+        if (real := os.path.realpath(root)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        found += [Path(root, n) for n in sorted(names) if n.lower().endswith(_DATA) and n[0] != "."]
+    if not found:
+        raise InputError(f"holds no {', '.join(_DATA[:-1])} or {_DATA[-1]} files", path)
+    return found
+
+
+def _raise(error: OSError) -> None:
+    raise error

@@ -1,6 +1,6 @@
 """The stages that people want alone: cleaning, dedispersing and folding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
@@ -14,8 +14,8 @@ from unsweep.files import atomic_path
 from unsweep.folding import Guess, measure_folds
 from unsweep.formats.presto import write_inf
 from unsweep.formats.runs import Run
-from unsweep.jobs.folder import OutputFolder
-from unsweep.jobs.searching import read_sky_settings
+from unsweep.jobs.searching import beam_tasks
+from unsweep.jobs.shared_files import files_of, read_sky_settings
 from unsweep.observation import Observation
 from unsweep.pipeline.beam import placed_on_sky, search_space
 from unsweep.pipeline.budget import share_out
@@ -24,6 +24,7 @@ from unsweep.pipeline.preparation import Source, open_source, paths_of, prepare,
 from unsweep.pipeline.sections import sections_of
 from unsweep.settings import CLEANING, PLANNING, RESOURCES, SKY, Settings
 from unsweep.sifting import periodic_candidate
+from unsweep.survey import Task, run_survey
 from unsweep.threads import Workers
 
 
@@ -137,31 +138,35 @@ def fold(
     if not abs(accel_m_s2) <= 1e5:
         raise InputError("--accel must lie between -100000 and 100000")
     record = settings.record() | {"period": period_s, "dm": dm, "accel": accel_m_s2}
-    folder = None
-    if output is not None:
-        inputs = {header.name: paths_of(files)}
-        folder = OutputFolder(Path(output), inputs, record | {"refine": refine}, overwrite)
+    record["refine"] = refine
+    first = Guess(period_s, dm, accel_m_s2)
 
-    data, mask = _clean_whole(observation, settings)
-    with data:
-        # The first fold, as fine as any, finds the width that sets the second one's resolution.
-        guess = Guess(period_s, dm, accel_m_s2)
-        for refining in (False, refine):
-            (found,) = measure_folds(
-                data, [guess], refine=refining, find_fundamental=False, birdies_hz=mask.birdies_hz
-            )
-            guess = replace(guess, width_s=found.width_s)
-    space = search_space(header, plan_for(header, settings), settings)
-    candidates = [periodic_candidate(found, Search(0), space)]
-    beam = BeamResult(
-        name=header.name,
-        paths=tuple(str(path.absolute()) for path in paths_of(files)),
-        header=header,
-        candidates=placed_on_sky(candidates, header, files, settings, catalogue),
-        mask=mask,
-        settings=record | {"refine": refine},
+    def work(_task: Task) -> Iterator[BeamResult]:
+        data, mask = _clean_whole(observation, settings)
+        with data:
+            # The first fold, as fine as any, finds the width that sets the second one's resolution.
+            guess = first
+            for refining in (False, refine):
+                (found,) = measure_folds(
+                    data,
+                    [guess],
+                    refine=refining,
+                    find_fundamental=False,
+                    birdies_hz=mask.birdies_hz,
+                )
+                guess = replace(guess, width_s=found.width_s)
+        space = search_space(header, plan_for(header, settings), settings)
+        candidates = [periodic_candidate(found, Search(0), space)]
+        yield BeamResult(
+            name=header.name,
+            paths=tuple(str(path.absolute()) for path in paths_of(files)),
+            header=header,
+            candidates=placed_on_sky(candidates, header, files, settings, catalogue),
+            mask=mask,
+            settings=record,
+        )
+
+    tasks = beam_tasks(files, join=True)
+    return run_survey(
+        work, tasks, output, record, shared_files=files_of(settings), overwrite=overwrite
     )
-    if folder is None:
-        return Run([beam])
-    folder.keep(beam)
-    return folder.finish([beam.name], {})

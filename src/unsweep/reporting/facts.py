@@ -43,6 +43,8 @@ def candidate_facts(c: Candidate) -> Facts:
         ("MJD", measured(c.mjd, digits=14)),
         ("Barycentric MJD", measured(c.mjd_bary, unit="TDB", digits=14)),
         ("Found by", c.searches),
+        ("Beams that saw it", f"{c.nbeams:,}" if c.nbeams else ""),
+        ("Brightest in", c.source_id.rpartition("#")[0]),
     ]
     return [fact for fact in facts if fact[1]]
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -76,12 +77,25 @@ def beside(path: Path, beam: str | None = None) -> Header:
     return UNKNOWN
 
 
+def companion_of(path: Path) -> Path | None:
+    """The file that `beside` would read first."""
+    return next(filter(Path.is_file, _companions(path, split_trial(path.name)[0])), None)
+
+
+@lru_cache(4)
+def _infs(folder: Path, _changed_ns: int) -> dict[str, str]:
+    """Each beam's first .inf. One folder may hold thousands of beams, and is listed once."""
+    names = sorted(name for name in os.listdir(folder) if name[-4:] == ".inf")  # noqa: PTH208
+    return {split_trial(name)[0]: name for name in reversed(names)}
+
+
 def _companions(path: Path, beam: str) -> Iterator[Path]:
     stem = path.name[: plain_name(path.name).rfind(".")]
     for name in (f"{stem}.inf", f"{stem}.inf.gz", f"{beam}.inf", f"{beam}_rfifind.inf"):
         yield path.with_name(name)
-    infs = sorted(name for name in os.listdir(path.parent) if name[-4:] == ".inf")  # noqa: PTH208
-    yield from (path.with_name(name) for name in infs if split_trial(name)[0] == beam)
+    folder = path.parent.absolute()
+    if name := _infs(folder, folder.stat().st_mtime_ns).get(beam, ""):
+        yield path.with_name(name)
     if is_bundle(path.name):
         yield path.with_name(path.name.replace("singlepulse", "inf"))
     yield path.with_name(f"{beam}_inf.tgz")

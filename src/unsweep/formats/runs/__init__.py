@@ -1,21 +1,33 @@
 """Run folders: what `search` and `rank` keep of each beam, and the ranking across beams."""
 
 from unsweep.formats.runs.beams import read_beam, write_beam
+from unsweep.formats.runs.digest import Digest, digest_of, read_digest
 from unsweep.formats.runs.layout import REPORT, TABLE, beam_folder, mark_unfinished
-from unsweep.formats.runs.run import Run, candidate_table, finish_run, open_run, stored_beams
+from unsweep.formats.runs.run import (
+    ListedBeams,
+    Listing,
+    Run,
+    candidate_table,
+    finish_run,
+    open_run,
+)
 from unsweep.formats.runs.table import COLUMNS
 
 __all__ = [
     "COLUMNS",
     "REPORT",
     "TABLE",
+    "Digest",
+    "ListedBeams",
+    "Listing",
     "Run",
     "beam_folder",
     "candidate_table",
+    "digest_of",
     "finish_run",
     "mark_unfinished",
     "open_run",
     "read_beam",
-    "stored_beams",
+    "read_digest",
     "write_beam",
 ]

@@ -1,5 +1,6 @@
 """One beam's folder."""
 
+import errno
 import os
 import shutil
 from collections.abc import Mapping
@@ -8,13 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from unsweep.candidates import BeamResult, Candidate
+from unsweep.candidates import BeamResult
 from unsweep.errors import InputError
 from unsweep.formats.runs import layout
 from unsweep.formats.runs.codec import Encoder, decode
-from unsweep.formats.runs.table import COLUMNS, SCALARS, csv_lines, scalars_of
+from unsweep.formats.runs.digest import DIGEST, digest_json, digest_of, read_digest
+from unsweep.formats.runs.layout import RECORD
+from unsweep.formats.runs.table import COLUMNS, SCALARS, csv_lines
 
-RECORD = "beam.json"
 _ARRAYS = "arrays.npz"
 _PULSES = "pulses.csv"
 _REJECTED = "rejected.csv"
@@ -22,18 +24,25 @@ _PULSES_PER_WRITE = 65536
 
 
 def write_beam(
-    folder: str | Path, beam: BeamResult, extra_files: Mapping[str, str] | None = None
+    folder: str | Path,
+    beam: BeamResult,
+    extra_files: Mapping[str, str] | None = None,
+    owner: str = "",
 ) -> None:
     """Keep a beam's whole result in `folder`, which appears complete or not at all.
 
     `folder` is usually `beam_folder(run_folder, beam.name)`. An earlier result there is
     replaced, and the run then counts as unfinished until its outputs are written again.
     `extra_files` maps file names to text to keep beside the result, such as ephemerides.
+    With an `owner`, a result of another owner is left alone, and FileExistsError is raised.
     """
     folder = Path(folder).absolute()
     extra_files = extra_files or {}
     for name in extra_files:
-        if name in (RECORD, _ARRAYS, _PULSES, _REJECTED, "", "..") or Path(name).name != name:
+        if (
+            name in (RECORD, DIGEST, _ARRAYS, _PULSES, _REJECTED, "", "..")
+            or Path(name).name != name
+        ):
             raise ValueError(f"{name!r} cannot name an extra file of a beam")
     if folder.exists() and not (folder / RECORD).exists() and any(folder.iterdir()):
         raise InputError("holds files that are not a beam's result", folder)
@@ -42,12 +51,17 @@ def write_beam(
     earlier = draft.with_suffix(".replaced")
     draft.mkdir(parents=True)
     try:
-        _fill(draft, beam, extra_files)
+        _fill(draft, beam, {DIGEST: digest_json(digest_of(beam, owner)), **extra_files})
         if folder.parent.name == layout.BEAMS:
             layout.mark_unfinished(folder.parent.parent)
         if folder.exists():
+            if owner and (folder / DIGEST).exists() and read_digest(folder).owner != owner:
+                raise FileExistsError(folder)
             folder.rename(earlier)
-        draft.rename(folder)
+        try:
+            draft.rename(folder)
+        except OSError as error:  # Another process may have taken the name just now.
+            raise FileExistsError(folder) if error.errno == errno.ENOTEMPTY else error from None
     finally:
         if earlier.exists() and not folder.exists():
             earlier.rename(folder)
@@ -62,17 +76,6 @@ def read_beam(folder: str | Path) -> BeamResult:
         arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
     with layout.naming_damage(folder / RECORD):
         return layout.read_versioned_json(folder / RECORD, partial(decode, arrays))["beam"]
-
-
-def read_scalars(folder: Path) -> tuple[str, list[tuple]]:
-    """A beam's name and the SCALARS of its candidates, leaving its arrays on disk."""
-    with layout.naming_damage(folder / RECORD):
-        beam = layout.read_versioned_json(folder / RECORD)["beam"]
-        rows = [
-            {k: decode({}, v) if isinstance(v, dict) else v for k, v in c.items() if k in SCALARS}
-            for c in beam["candidates"]
-        ]
-        return beam["name"], [scalars_of(Candidate(**row)) for row in rows]
 
 
 def _fill(folder: Path, beam: BeamResult, extra_files: Mapping[str, str]) -> None:

@@ -17,6 +17,11 @@ BEAMS = "beams"
 TABLE = "candidates.csv"  # written last: the mark of a finished run
 REPORT = "report.html"
 INDEX = "run.json"
+ROWS = "rows.jsonl"
+BIRDIES = "birdies.zaplist"
+SUMMARIES = (TABLE, REPORT, INDEX, ROWS, BIRDIES)
+TASKS = "tasks"
+RECORD = "beam.json"  # in each beam's folder
 
 
 def beam_folder(run_folder: str | Path, name: str) -> Path:
@@ -29,8 +34,14 @@ def beam_folder(run_folder: str | Path, name: str) -> Path:
 
 def mark_unfinished(run_folder: str | Path) -> None:
     """Remove the files that sum up a run, since its beams are about to change."""
-    for name in (TABLE, REPORT, INDEX):
+    for name in SUMMARIES:
         (Path(run_folder) / name).unlink(missing_ok=True)
+
+
+def require_run_folder(folder: Path) -> None:
+    if not ((folder / INDEX).is_file() or (folder / BEAMS).is_dir()):
+        cause = "is not the output folder of a search" if folder.exists() else "no such folder"
+        raise InputError(cause, folder)
 
 
 def versioned_json(content: dict[str, Any]) -> str:
@@ -48,7 +59,7 @@ def read_versioned_json(path: Path, hook: Callable[[dict], Any] | None = None) -
             f"but unsweep {__version__} reads format {FORMAT_VERSION}",
             path,
         )
-    return content if hook is None else json.loads(text, object_hook=hook)
+    return json.loads(text, object_hook=hook) if hook and b'"$' in text else content
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """A whole run: its beams, and their candidates in one ranking."""
 
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,8 +11,17 @@ from unsweep.candidates import BeamResult, Candidate
 from unsweep.errors import InputError
 from unsweep.files import atomic_path
 from unsweep.formats.runs import layout
-from unsweep.formats.runs.beams import RECORD, read_beam, read_scalars
-from unsweep.formats.runs.table import COLUMNS, SCALARS, csv_lines, demerit, scalars_of
+from unsweep.formats.runs.beams import read_beam
+from unsweep.formats.runs.codec import Encoder, decode
+from unsweep.formats.runs.digest import read_digest
+from unsweep.formats.runs.table import (
+    COLUMNS,
+    SCALARS,
+    csv_lines,
+    demerit,
+    scalars_of,
+    stored_rows,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,20 +34,39 @@ class Place(NamedTuple):
     number: int
 
 
-class _StoredBeams(Sequence[BeamResult]):
-    """Beams read from disk as they are asked for, since a survey's do not fit in memory."""
+class Listing(NamedTuple):
+    """A beam's part of the table: the SCALARS of the candidates listed, by their index."""
 
-    def __init__(self, listings: dict[Path, tuple[str, list[tuple]]]) -> None:
-        self._folders = list(listings)
-        self.listings = list(listings.values())
+    name: str
+    rows: dict[int, tuple]
+
+
+class ListedBeams(Sequence[BeamResult]):
+    """Beams whose candidates take the values of the table, where other beams had their say.
+
+    They are given in a list, or read from a run folder as they are asked for, since a survey's do
+    not fit in memory.
+    """
+
+    def __init__(self, listings: list[Listing], source: Path | Sequence[BeamResult]) -> None:
+        self.listings, self._source = listings, source
 
     def __len__(self) -> int:
-        return len(self._folders)
+        return len(self.listings)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return [read_beam(folder) for folder in self._folders[index]]
-        return read_beam(self._folders[index])
+            return [self[i] for i in range(len(self))[index]]
+        name, rows = self.listings[index]
+        if isinstance(self._source, Path):
+            beam = read_beam(layout.beam_folder(self._source, name))
+        else:
+            beam = self._source[index]
+        candidates = [
+            replace(c, **dict(zip(SCALARS, rows[number], strict=True))) if number in rows else c
+            for number, c in enumerate(beam.candidates)
+        ]
+        return replace(beam, candidates=candidates)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,10 +74,12 @@ class Run:
     """The results of a search of one or more beams.
 
     `beams` holds each finished beam, and `failed` the cause for each of the others, by name.
+    `birdies_hz` has the centre and full width of each frequency seen across the sky.
     """
 
     beams: Sequence[BeamResult]
     failed: dict[str, str] = field(default_factory=dict)
+    birdies_hz: Sequence[tuple[float, float]] = ()
 
     @cached_property
     def candidates(self) -> "pd.DataFrame":
@@ -74,16 +105,16 @@ class Run:
     def rows(self) -> Iterator[dict[str, Any]]:
         """The rows of `candidates` as dictionaries, without importing pandas."""
         for rank, (beam, number) in enumerate(self.ranking, 1):
-            name, candidates = self._listings[beam]
-            yield dict(zip(SCALARS, candidates[number], strict=True), rank=rank, beam=name)
+            name, rows = self._listings[beam]
+            yield dict(zip(SCALARS, rows[number], strict=True), rank=rank, beam=name)
 
     @cached_property
     def ranking(self) -> list[Place]:
         """The place of every candidate, best first; ties go by the beam's name."""
         keyed = [
             (demerit(scalars), name, Place(beam, number))
-            for beam, (name, candidates) in enumerate(self._listings)
-            for number, scalars in enumerate(candidates)
+            for beam, (name, rows) in enumerate(self._listings)
+            for number, scalars in rows.items()
         ]
         return [place for _, _, place in sorted(keyed)]
 
@@ -92,10 +123,10 @@ class Run:
         return [name for name, _ in self._listings]
 
     @cached_property
-    def _listings(self) -> list[tuple[str, list[tuple]]]:
-        if isinstance(self.beams, _StoredBeams):
+    def _listings(self) -> list[Listing]:
+        if isinstance(self.beams, ListedBeams):
             return self.beams.listings
-        return [(beam.name, [scalars_of(c) for c in beam.candidates]) for beam in self.beams]
+        return [Listing(b.name, dict(enumerate(map(scalars_of, b.candidates)))) for b in self.beams]
 
     def __repr__(self) -> str:
         counts = len(self.ranking), len(self.beams), len(self.failed)
@@ -108,45 +139,54 @@ def candidate_table(beams: Sequence[BeamResult]) -> "pd.DataFrame":
 
 
 def finish_run(run: Run, folder: str | Path) -> None:
-    """Record which beams make up `run`, then write candidates.csv, which marks it finished."""
-    index = {"beams": run.beam_names, "failed": {n: str(c) for n, c in run.failed.items()}}
-    with atomic_path(Path(folder) / layout.INDEX) as path:
+    """Record the table of `run` in full, then write candidates.csv, which marks it finished."""
+    folder, encoder = Path(folder), Encoder()
+    index = {
+        "beams": run.beam_names,
+        "failed": {name: str(cause) for name, cause in run.failed.items()},
+        "birdies_hz": encoder.encode(run.birdies_hz),
+        "columns": [*SCALARS],
+    }
+    with atomic_path(folder / layout.ROWS) as path, path.open("w") as file:
+        file.writelines(f"{json.dumps(encoder.encode(rows))}\n" for _, rows in run._listings)
+    with atomic_path(folder / layout.INDEX) as path:
         path.write_text(layout.versioned_json(index))
+    if len(run.birdies_hz):
+        with atomic_path(folder / layout.BIRDIES) as path:
+            lines = (f"{centre:.9g} {width:.3g}\n" for centre, width in run.birdies_hz)
+            path.write_text("".join(["# Frequency and full width, in Hz\n", *lines]))
     with (
-        atomic_path(Path(folder) / layout.TABLE) as path,
+        atomic_path(folder / layout.TABLE) as path,
         path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         file.writelines(csv_lines(COLUMNS, run.rows()))
-
-
-def stored_beams(folder: str | Path, names: Sequence[str]) -> Sequence[BeamResult]:
-    """Some beams of a run folder, which stay on disk until asked for."""
-    folders = [layout.beam_folder(folder, name) for name in names]
-    return _StoredBeams({path: read_scalars(path) for path in folders})
 
 
 def open_run(folder: str | Path) -> Run:
     """Open the output folder of `search` or `rank`; arrays stay on disk until asked for.
 
     A finished run has the beams and ranks of its candidates.csv. An unfinished one has the
-    beams that were completed.
+    beams that were completed, not yet compared with each other.
     """
-    folder = Path(folder)
-    index_path = folder / layout.INDEX
-    if not (index_path.is_file() or (folder / layout.BEAMS).is_dir()):
-        cause = "is not the output folder of a search" if folder.exists() else "no such folder"
-        raise InputError(cause, folder)
-    records = sorted((folder / layout.BEAMS).glob(f"[!.]*/{RECORD}"))
-    listings = {path.parent: read_scalars(path.parent) for path in records}
-    if not index_path.is_file():
-        return Run(_StoredBeams(listings))
+    folder = Path(folder).absolute()
+    layout.require_run_folder(folder)
+    if not (folder / layout.INDEX).is_file():
+        digests = map(read_digest, sorted((folder / layout.BEAMS).glob("[!.]*/")))
+        return Run(ListedBeams([Listing(d.name, dict(enumerate(d.rows))) for d in digests], folder))
 
-    with layout.naming_damage(index_path):
-        index = layout.read_versioned_json(index_path)
-        order = {name: position for position, name in enumerate(index["beams"])}
-        failed = dict(index["failed"])
-    if lost := order.keys() - {name for name, _ in listings.values()}:
-        raise InputError(f"the result of beam {min(lost)} is missing", folder / layout.BEAMS)
-    listed = [path for path, (name, _) in listings.items() if name in order]
-    listed.sort(key=lambda path: order[listings[path][0]])
-    return Run(_StoredBeams({path: listings[path] for path in listed}), failed)
+    with layout.naming_damage(folder / layout.INDEX):
+        index = layout.read_versioned_json(folder / layout.INDEX)
+        names, columns, failed = index["beams"], index["columns"], dict(index["failed"])
+        birdies_hz = [(centre, width) for centre, width in index["birdies_hz"]]
+    decoder = json.JSONDecoder(object_hook=lambda item: decode({}, item))
+    with layout.naming_damage(folder / layout.ROWS), (folder / layout.ROWS).open() as file:
+        listings = [
+            Listing(
+                name, dict(zip(map(int, rows), stored_rows(columns, rows.values()), strict=True))
+            )
+            for name, rows in zip(names, map(decoder.decode, file), strict=True)
+        ]
+    for name in names:
+        if not (layout.beam_folder(folder, name) / layout.RECORD).exists():
+            raise InputError(f"the result of beam {name} is missing", folder / layout.BEAMS)
+    return Run(ListedBeams(listings, folder), failed, birdies_hz)

@@ -45,6 +45,14 @@ def demerit(scalars: tuple) -> tuple[float, ...]:
     return tuple(math.inf if v is None or math.isnan(v) else -v for v in values)
 
 
+def stored_rows(columns: list[str], rows: Iterable[list]) -> list[tuple]:
+    """SCALARS from stored rows, whose `columns` may be those of another version."""
+    if columns == [*SCALARS]:
+        return [*map(tuple, rows)]
+    known = ({n: v for n, v in zip(columns, row, strict=True) if n in SCALARS} for row in rows)
+    return [scalars_of(Candidate(**row)) for row in known]
+
+
 def csv_lines(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Iterator[str]:
     """A header and a line for each row; unknown values are empty."""
     formats = [_number_format(name) for name in columns]
