@@ -12,6 +12,7 @@ from unsweep.compiled import kernel
 _ROWS = 64
 _SHORTEST_SPLIT = 1 << 14
 _NARROWEST_BLOCK, _WIDEST_BLOCK = 6, 512
+_CROWDED_BINS, _LINE_AMPLITUDE = 4096, 2.0
 # Powers above this many times the level are signals, and count only as that much.
 CLIP = 3.0
 CLIPPED_MEAN = 1 - float(np.exp(-CLIP))
@@ -100,6 +101,18 @@ def noise_level(spectrum: np.ndarray) -> NoiseLevel:
     powers = np.empty(len(edges) - 1)
     _clipped_means(spectrum.view(np.float32), edges, powers)
     return smoothed_level(powers, len(spectrum))
+
+
+def noise_between_lines(spectrum: np.ndarray) -> NoiseLevel:
+    """A slower `noise_level` that the close harmonics of a bright, slow pulsar do not raise."""
+    level, quiet = noise_level(spectrum), spectrum.copy()
+    low = np.arange(min(len(spectrum), _CROWDED_BINS))
+    for _ in range(3):
+        typical = np.sqrt(level.white * level.relative(low))
+        lines = np.abs(spectrum[low]) > _LINE_AMPLITUDE * typical
+        quiet[low] = np.where(lines, typical, spectrum[low])
+        level = noise_level(quiet)
+    return level
 
 
 def smoothed_level(powers: np.ndarray, nbins: int) -> NoiseLevel:

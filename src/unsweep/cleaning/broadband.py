@@ -12,12 +12,11 @@ import numpy as np
 from unsweep.cleaning import spikes
 from unsweep.cleaning.lines import Lines, find_lines, from_mains, judge_lines
 from unsweep.spectrum import NoiseLevel, RealFft, fast_length, low_passed, noise_level
-from unsweep.statistics import median_where
 
 # Subtraction leaves a little of a line, where channels feel it unequally.
 _STRONG_LINE = 100.0
 _SLIGHT_EXCESS = 1.7
-_BASELINE_S = 1.5
+_END_SAMPLES = 256
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,23 +39,22 @@ def find_broadband(
     transform = RealFft(fast_length(nsamples))
     span_s = transform.length * tsamp_s
     blanked = np.zeros(nsamples, bool)
-    if empty.all():
-        empty = blanked
-    common = _slow_baseline(series, empty, int(_BASELINE_S / tsamp_s) + 1)
-    # A transform joins the two ends, and a step between them would look like red noise.
-    trend = np.linspace(common[0], common[-1], nsamples, dtype=np.float32)
+    common = np.zeros(nsamples, np.float32)
     centres = []
     # Spikes hide lines and drifts, which in turn hide weaker spikes.
     for last in (False, False, True):
-        outliers = spikes.find_outliers((series - common) * ~(blanked | empty), tsamp_s)
+        outliers = spikes.find_outliers(_bridged(series - common, blanked | empty), tsamp_s)
         new = outliers[spikes.are_spikes(outliers, subbands, delays)]
         centres.append((new["start"] + new["stop"]) / 2)
         blanked |= _covered(new, nsamples)
         if last:
             break
         # The other outliers may be pulses, which must not be taken for noise and subtracted.
-        set_aside = blanked | empty | _covered(outliers, nsamples)
-        spectrum = transform(np.where(set_aside, common, series) - trend)
+        quiet = _bridged(series - common, blanked | empty | _covered(outliers, nsamples)) + common
+        # A transform joins the two ends, and a step between them would look like red noise.
+        ends = quiet[:_END_SAMPLES].mean(), quiet[-_END_SAMPLES:].mean()
+        trend = np.linspace(*ends, nsamples, dtype=np.float32)
+        spectrum = transform(quiet - trend)
         level = noise_level(_tapered(spectrum))
         lines = find_lines(spectrum, level)
         undispersed = narrow = from_mains(lines, span_s, tsamp_s)
@@ -71,16 +69,24 @@ def find_broadband(
     )
 
 
-def _slow_baseline(series: np.ndarray, empty: np.ndarray, span: int) -> np.ndarray:
-    """Medians of blocks, joined by straight lines that bridge the gaps."""
-    span = min(span, len(series))
-    blocks, filled = (a[: len(a) // span * span].reshape(-1, span) for a in (series, ~empty))
-    known = np.flatnonzero(filled.any(axis=1))
-    if not len(known):
-        return np.zeros_like(series)
-    levels = median_where(blocks, filled)[known]
-    coarse = np.interp(np.arange(0, len(series), 8), (known + 0.5) * span, levels)
-    return coarse.astype(np.float32).repeat(8)[: len(series)]
+def _bridged(series: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """Replace each missing stretch, in place, by a line between the levels on its two sides."""
+    series[missing] = 0
+    edges = np.flatnonzero(np.diff(missing, prepend=False, append=False))
+    if not len(edges):
+        return series
+    starts, stops = edges[::2], edges[1::2]
+    reach = np.clip((stops - starts) // 4, 32, _END_SAMPLES)
+    firsts = np.maximum(starts - reach, np.append(0, stops[:-1]))
+    lasts = np.minimum(stops + reach, np.append(starts[1:], len(series)))
+    sides = np.column_stack([firsts, starts, stops, lasts]).reshape(-1, 2)
+    sides = sides[sides[:, 1] > sides[:, 0]]
+    if len(sides):
+        sums = np.add.reduceat(np.append(series, np.float32(0)), sides.ravel())[::2]
+        centres, levels = sides.mean(axis=1), sums / np.diff(sides)[:, 0]
+        order = np.argsort(centres, kind="stable")
+        series[missing] = np.interp(np.flatnonzero(missing), centres[order], levels[order])
+    return series
 
 
 def _tapered(spectrum: np.ndarray) -> np.ndarray:

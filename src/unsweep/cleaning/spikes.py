@@ -8,7 +8,7 @@ from unsweep.statistics import robust_sigma, running_median
 OUTLIER = np.dtype([("start", "i8"), ("stop", "i8"), ("snr", "f8")])
 
 _THRESHOLD = 6.0
-_WIDEST_S = 0.6
+_WIDEST_SPIKE_S, _WIDEST_S = 0.04, 0.6
 _MOST_OUTLIERS = 200_000
 # An outlier is blanked only if its DM is known this well, and is either zero within its errors
 # or below that of any pulsar.
@@ -39,7 +39,10 @@ def find_outliers(series: np.ndarray, tsamp_s: float) -> np.ndarray:
             # `series` has unit white noise, which stretches of zeros must not pull down.
             white = (width << level) ** 0.5
             sigma = max(float(robust_sigma(sums[:: len(sums) // 16384 | 1])), white)
-            starts = np.flatnonzero(np.abs(sums) > _THRESHOLD * sigma)
+            is_wide = (width << level) * tsamp_s > _WIDEST_SPIKE_S and level > 0
+            if is_wide and sigma > 1.5 * white:
+                continue  # Red noise has such humps of its own.
+            starts = np.flatnonzero((sums if is_wide else np.abs(sums)) > _THRESHOLD * sigma)
             outliers = np.empty(len(starts), OUTLIER)
             outliers["start"], outliers["stop"] = starts << level, (starts + width) << level
             outliers["snr"] = sums[starts] / white

@@ -6,7 +6,7 @@ import numpy as np
 
 from unsweep.folding.accumulate import RawFold
 from unsweep.physics import spin_phase
-from unsweep.spectrum import RealFft, bins_within, fast_length, noise_level
+from unsweep.spectrum import RealFft, bins_within, fast_length, noise_between_lines
 from unsweep.statistics import robust_sigma
 
 # A pulsar this bright would raise the noise level by its own leakage and varying pulses.
@@ -25,7 +25,7 @@ def harmonic_noise(raw: RawFold, count: int, birdies_hz: np.ndarray) -> Harmonic
     """For harmonics 1 to `count`."""
     series, share = _off_pulse(raw)
     transform = RealFft(fast_length(len(series)))
-    level = noise_level(transform(series - series.mean()))
+    level = noise_between_lines(transform(series - series.mean()))
     freqs_hz = np.arange(1, count + 1) / raw.guess.period_s
     bins = freqs_hz * transform.length * raw.pooling * raw.tsamp_s
     measured = bins < transform.nbins  # Beyond the coarse series the noise is white.

@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from unsweep import __version__
 from unsweep.candidates import BeamResult, Candidate
 from unsweep.formats.runs import Run, beam_folder
 from unsweep.reporting.beam_panels import beam_panels
 from unsweep.reporting.candidate_panels import candidate_panels
 from unsweep.reporting.facts import beam_facts, candidate_facts
 from unsweep.reporting.panels import Axis, Panel
+from unsweep.version import __version__
 
 logger = logging.getLogger(__name__)
 

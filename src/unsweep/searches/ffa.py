@@ -8,7 +8,7 @@ import numpy as np
 from unsweep.errors import InputError
 from unsweep.searches import ffa_kernels
 from unsweep.simd import aligned_zeros
-from unsweep.spectrum import RealFft, fast_length, levelled, low_passed, noise_level, whiten
+from unsweep.spectrum import RealFft, fast_length, levelled, low_passed, noise_between_lines, whiten
 
 _WIDTH_RATIO = 1.5
 # Folds are summed in 16 bits, scaled so that the widest boxcar has this much room. A scan that
@@ -130,7 +130,7 @@ def periodogram(
     if not whitened:
         transform = RealFft(fast_length(nsamples))
         spectrum = transform(levelled(series))
-        whiten(spectrum, noise_level(spectrum), np.empty(len(spectrum), np.float32))
+        whiten(spectrum, noise_between_lines(spectrum), np.empty(len(spectrum), np.float32))
         # Samples finer than half of the finest bin would only be summed again.
         length = min(transform.length, fast_length(int(2 * transform.length * bins_min / period)))
         coarsening = transform.length / length

@@ -67,7 +67,9 @@ def transform(
             low, high, i = low_ramp * mean + origin, high_ramp * mean + origin, 0
             starts = load(samples, at) - low, load(samples, at + 16) - high
             while i < bins:
-                store_pair(work, to + i, load(samples, at + i) - low, load(samples, at + i + 16) - high)
+                store_pair(
+                    work, to + i, load(samples, at + i) - low, load(samples, at + i + 16) - high
+                )
                 low, high = low + np.float32(32) * mean, high + np.float32(32) * mean
                 i += lanes * work.itemsize >> 1
             i = bins

@@ -15,6 +15,8 @@ _STEADY_SHARE = 0.3
 _LEAST_SNR_BESIDES_PULSES = 4.5
 # A lone pulse far above a pulsar's usual ones is its own only if chance would hardly put it there.
 _COINCIDENCE = 0.002
+# The same for each of many pulses.
+_UNLIKELY = 0.15
 
 
 def claim_pulses(
@@ -26,10 +28,11 @@ def claim_pulses(
         assert pulsar.period_s and pulsar.width_s
         turns = space.duration_s / pulsar.period_s
         strong = pulses[_strong(pulses, _coincidence(pulsar, pulses, space)[1], space)]
-        ratios = strong["width_s"] / pulsar.width_s
-        from_pulses = np.sum(strong["snr"] * np.sqrt(2 * ratios / (1 + ratios**2))) / turns**0.5
+        from_pulses = np.sum(strong["snr"] * _overlap(strong, pulsar.width_s)) / turns**0.5
         sparse = 0 < len(strong) < max(_STEADY_SHARE * turns, min(10, 0.75 * turns))
-        if sparse and pulsar.snr - from_pulses < max(_LEAST_SNR_BESIDES_PULSES, 0.15 * pulsar.snr):
+        leftover = pulsar.snr - from_pulses
+        needed = max(min(_LEAST_SNR_BESIDES_PULSES, 0.7 * pulsar.snr), 0.15 * pulsar.snr)
+        if sparse and leftover < needed:
             notes = f"made by {len(strong)} single pulse{'s' * (len(strong) > 1)}"
             rejected.append(replace(pulsar, notes=notes, score=0.0, fold=None))
             continue
@@ -55,6 +58,12 @@ def unexplained(pulsars: Sequence[Candidate], pulses: np.ndarray, space: SearchS
     return free
 
 
+def _overlap(pulses: np.ndarray, width_s: float) -> np.ndarray:
+    """The share of its S/N that each pulse keeps in a template of another width."""
+    ratios = pulses["width_s"] / width_s
+    return np.sqrt(2 * ratios / (1 + ratios**2))
+
+
 def _strong(pulses: np.ndarray, among: np.ndarray, space: SearchSpace) -> np.ndarray:
     chosen = np.flatnonzero(among)
     snr, widths_s = (pulses[name][chosen].astype(float) for name in ("snr", "width_s"))
@@ -69,20 +78,24 @@ def _owned(
     none = np.zeros(len(pulses), bool)
     if pulsar.score < 0.5 and (pulsar.sigma or 0) < 5:
         return none, none
-    at_dm, on_pulse, chance = _coincidence(pulsar, pulses, space)
+    at_dm, on_pulse, dm_chance, chance = _coincidence(pulsar, pulses, space)
     usual_snr = pulsar.snr * (pulsar.period_s / space.duration_s) ** 0.5
-    if usual_snr < 4 and len(_strong(pulses, on_pulse, space)) < 4:
-        own = on_pulse & ((chance < _COINCIDENCE) | (pulses["snr"] < usual_snr + 4))
+    expected = usual_snr * _overlap(pulses, pulsar.width_s)
+    telling = chance[_strong(pulses, on_pulse, space)] < _UNLIKELY
+    if usual_snr < 4 and telling.sum() < 4:
+        own = on_pulse & ((chance < _COINCIDENCE) | (pulses["snr"] < expected + 4))
         return own, own
     # A bright pulsar also has other components, and echoes at wrong DMs.
     near = np.abs(pulses["dm"] - pulsar.dm) * space.sweep_s_per_dm < 4 * pulsar.width_s
-    return on_pulse, at_dm | (near & (pulses["snr"] < 2 * usual_snr + 4))
+    echoes = near & (pulses["snr"] < 2 * expected + 4)
+    own = on_pulse & (echoes | (chance < _UNLIKELY) | (space.dm_span == 0))
+    return own, own | echoes | (at_dm & ((dm_chance < _UNLIKELY) | (space.dm_span == 0)))
 
 
 def _coincidence(
     pulsar: Candidate, pulses: np.ndarray, space: SearchSpace
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Which pulses share the DM, which the phase too, and the chance of both for a stranger."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Which pulses share the DM, which the phase too, and a stranger's chance of each."""
     assert pulsar.period_s and pulsar.width_s and pulsar.fold
     offsets_s = (pulses["dm"] - pulsar.dm) * space.sweep_s_per_dm
     sweep_slack_s = 1.3 * pulses["width_s"] + 3 * (pulsar.dm_err or 0) * space.sweep_s_per_dm
@@ -96,4 +109,5 @@ def _coincidence(
     on_pulse = at_dm & in_phase & (pulses["width_s"] < 4 * pulsar.width_s)
 
     searched_s = max(space.dm_span * space.sweep_s_per_dm, 1e-30)
-    return at_dm, on_pulse, np.minimum(2 * sweep_slack_s / searched_s, 1) * np.minimum(2 * slack, 1)
+    dm_chance = np.minimum(2 * sweep_slack_s / searched_s, 1)
+    return at_dm, on_pulse, dm_chance, dm_chance * np.minimum(2 * slack, 1)
