@@ -1,0 +1,133 @@
+"""The FFA beside riptide and the acceleration search beside accelsearch, on simulated series.
+
+python benchmarks/series.py ffa
+python benchmarks/series.py accel
+python benchmarks/series.py accel-completeness
+"""
+
+import tempfile
+import time
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import click
+import numpy as np
+import peers
+
+from unsweep.formats.presto import write_series
+from unsweep.physics import SPEED_OF_LIGHT_M_S, spin_phase
+from unsweep.searches import PeriodicSettings, find_peaks, periodogram
+from unsweep.significance import SearchSpace
+from unsweep.simulation import make_header
+
+
+def series_with(rng, nsamples, tsamp_s, period_s, duty, snr, accel_m_s2=0.0):
+    times_s = (np.arange(nsamples) + 0.5) * tsamp_s
+    phases = spin_phase(times_s, period_s, accel_m_s2, nsamples * tsamp_s) + rng.random()
+    train = np.exp(-4 * np.log(2) * ((phases % 1 - 0.5) / duty) ** 2)
+    train -= train.mean()
+    return (rng.standard_normal(nsamples) + snr * train / np.linalg.norm(train)).astype(np.float32)
+
+
+def cpu_s(job, repeats=5):
+    """The median, after a first call that may compile."""
+    costs = []
+    for _ in range(repeats + 1):
+        start = time.process_time()
+        job()
+        costs.append(time.process_time() - start)
+    return float(np.median(costs[1:]))
+
+
+def run_accelsearch(series, tsamp_s, zmax):
+    header = replace(make_header(tsamp_s=tsamp_s, nsamples=len(series)), series_dm=0.0)
+    with tempfile.TemporaryDirectory() as folder:
+        write_series(Path(folder, "a.dat"), header, series)
+        return peers.accelsearch(Path(folder, "a.dat"), 0, zmax, 8)
+
+
+def accel_reach(zmax, nsamples, tsamp_s):
+    """The acceleration that `zmax` covers for every harmonic up to the Nyquist frequency."""
+    return zmax * SPEED_OF_LIGHT_M_S * 2 * tsamp_s / (nsamples * tsamp_s) ** 2
+
+
+@click.group()
+def main():
+    pass
+
+
+@main.command()
+def ffa():
+    """2²⁰ samples of 64 µs; periods of 0.1 to 10 s in 240 to 260 bins; detrending included."""
+    import riptide
+
+    def theirs(series):
+        return riptide.ffa_search(
+            riptide.TimeSeries.from_numpy_array(series, 64e-6),
+            period_min=0.1, period_max=10, bins_min=240, bins_max=260, ducy_max=0.3,
+        )[1].snrs  # fmt: skip
+
+    def ours(series):
+        return periodogram(series, 64e-6, 0.1, 10).snr
+
+    rng = np.random.default_rng(2718)
+    ratios = []
+    for _ in range(30):
+        period_s, duty = 0.11 * 20 ** rng.random(), 0.01 * 10 ** rng.random()
+        series = series_with(rng, 2**20, 64e-6, period_s, duty, 20)
+        ratios.append(ours(series).max() / theirs(series).max())
+    low, high = np.min(ratios), np.max(ratios)
+    click.echo(f"S/N over riptide's: mean {np.mean(ratios):.3f}, from {low:.3f} to {high:.3f}")
+    costs = [cpu_s(lambda job=job: job(series)) for job in (ours, theirs)]
+    click.echo("unsweep {:.3f} s, riptide {:.3f} s: {:.1f}x".format(*costs, costs[1] / costs[0]))
+
+
+@main.command()
+def accel():
+    """2²⁰ samples of 64 µs, from the series to its candidates."""
+    series = series_with(np.random.default_rng(0), 2**20, 64e-6, 0.0046, 0.1, 14, 300)
+    for zmax in (50, 200):
+        settings = PeriodicSettings(ffa=False, accel_max_m_s2=accel_reach(zmax, 2**20, 64e-6))
+        ours = cpu_s(lambda settings=settings: find_peaks(series, 64e-6, settings), 3)
+        theirs = run_accelsearch(series, 64e-6, zmax)[1]
+        click.echo(
+            f"zmax {zmax} (±{settings.accel_max_m_s2:.0f} m/s²): "
+            f"unsweep {ours:.3f} s, accelsearch {theirs:.2f} s: {theirs / ours:.1f}x"
+        )
+
+
+@main.command("accel-completeness")
+@click.option("--count", default=120)
+def accel_completeness(count):
+    """How often a pulsar of 2 to 20 ms and S/N 6 to 11 is a tool's best candidate (zmax 100)."""
+    nsamples, tsamp_s, rng = 2**18, 256e-6, np.random.default_rng(31415)
+    duration_s, reach = nsamples * tsamp_s, accel_reach(100, nsamples, tsamp_s)
+    settings = PeriodicSettings(ffa=False, accel_max_m_s2=reach)
+    space = SearchSpace(duration_s=duration_s, sweep_s_per_dm=0, accel_span_m_s2=2 * reach)
+    rows = []
+    for _ in range(count):
+        period_s, snr, accel = 0.002 * 10 ** rng.random(), rng.uniform(6, 11), rng.uniform(-1, 1)
+        duty = max(0.04 * 5 ** rng.random(), 1.5 * tsamp_s / period_s)
+        series = series_with(rng, nsamples, tsamp_s, period_s, duty, snr, accel * reach)
+        peaks = find_peaks(series, tsamp_s, settings)
+        chances = space.log_false_pulsars(peaks["snr"], peaks["period_s"], peaks["width_s"])
+        best = [peaks["period_s"][chances.argmin()]]
+        if peers.have_presto():
+            best += [found.period_s for found in run_accelsearch(series, tsamp_s, 100)[2][:1]] or [
+                1
+            ]
+        drifts = duration_s * (np.outer(1 / np.array(best), [1, 2, 1 / 2, 1 / 3]) - 1 / period_s)
+        rows.append((snr, abs(accel) * reach, *(np.abs(drifts).min(axis=1) < 1)))
+    table = np.array(rows)
+    click.echo(f"{'':<22}pulsars  unsweep  accelsearch")
+    bins = {"S/N": (0, range(6, 12)), "|a| m/s²": (1, np.linspace(0, reach, 4))}
+    for label, (column, edges) in bins.items():
+        for low, high in pairwise(edges):
+            part = table[(table[:, column] >= low) & (table[:, column] < high)]
+            counts = "".join(f"{n:9.0f}" for n in (len(part), *part[:, 2:].sum(axis=0)))
+            click.echo(f"{f'{label} {low:.0f}-{high:.0f}':<20}{counts}")
+
+
+if __name__ == "__main__":
+    main()
