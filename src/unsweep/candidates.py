@@ -104,6 +104,14 @@ class Measurement:
         return snr * (float(np.log1p(ratio) / ratio) ** 0.5 if ratio else 1.0)
 
 
+@dataclass(frozen=True)
+class Odds:
+    """Log odds against a real source: calculated for noise, and by fixed rules for interference."""
+
+    log_noise: float
+    log_interference: float
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Candidate:
     """One source in one beam. Fields that hold a number or text are columns of the output."""
@@ -138,6 +146,7 @@ class Candidate:
     events: np.ndarray | None = None  # EVENT_DTYPE: another tool's detections of those pulses
     response: DmResponse | None = None
     features: dict[str, float] = field(default_factory=dict)  # for a ranker; NaN is unknown
+    odds: Odds | None = None  # likewise
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

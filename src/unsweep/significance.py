@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unsweep.candidates import Measurement
+from unsweep.candidates import Measurement, Odds
 from unsweep.physics import FWHM_PER_SIGMA, MAINS_HZ, MAINS_TOLERANCE, SPEED_OF_LIGHT_M_S
 from unsweep.statistics import Values, log_false_alarms, sigma_of
 
@@ -77,6 +77,7 @@ class Verdict:
     score: float  # the probability that the signal is neither noise nor interference
     sigma: float
     notes: str
+    odds: Odds
 
 
 def judge(measurement: Measurement, log_false: float) -> Verdict:
@@ -105,16 +106,20 @@ def judge(measurement: Measurement, log_false: float) -> Verdict:
     }
     # Real signals lose no share, so a large loss is damning however bright the rest is.
     log_lopsided = 30 * (0.6 - measurement.band_share * measurement.time_share)
-    log_against = np.logaddexp.reduce(
-        [log_false - np.log(_EVEN_ODDS), log_interference, log_lopsided, log_strays]
+    odds = Odds(
+        float(log_false - np.log(_EVEN_ODDS)),
+        float(np.logaddexp.reduce([log_interference, log_lopsided, log_strays])),
     )
     return Verdict(
-        score=_rounded(float(np.exp(-np.logaddexp(0.0, log_against)))),
+        score=score_of(odds.log_noise, odds.log_interference),
         sigma=float(sigma_of(log_false)),
         notes="; ".join(doubt for doubt, raised in doubts.items() if raised),
+        odds=odds,
     )
 
 
-def _rounded(score: float) -> float:
-    """Finer differences near 1 mean nothing, and would put a faint source above a bright one."""
+def score_of(log_noise: float, log_interference: float) -> float:
+    """The probability of a real source, given the log odds of the two alternatives."""
+    score = np.exp(-np.logaddexp.reduce([0.0, log_noise, log_interference]))
+    # Finer differences near 1 mean nothing, and would put a faint source above a bright one.
     return float(f"{score:.2g}")

@@ -23,6 +23,7 @@ from unsweep.pipeline.preparation import Source, open_source, paths_of, prepare,
 from unsweep.pipeline.sections import Findings, joined, sections_of
 from unsweep.pipeline.shortlist import shortlist
 from unsweep.pipeline.timing import Timings
+from unsweep.ranking import described
 from unsweep.settings import Settings
 from unsweep.sifting import (
     claim_pulses,
@@ -72,7 +73,7 @@ def search_beam(
             whole = replace(space, duration_s=header.duration_s)
             pulses = find_pulses(found.pulses, space.sweep_s_per_dm)
             bursts = link_bursts(distinct_pulses(found.bursts, whole), whole, pulses)
-            listed, unlisted = shortlist(pulsars + bursts)
+            listed, unlisted = shortlist(list(map(described, pulsars + bursts)))
             listed = placed_on_sky(listed, header, source, settings, catalogue)
 
     return BeamResult(

@@ -12,6 +12,7 @@ from unsweep.folding.matching import Matcher, rotations
 from unsweep.formats.folds import FoldFile
 from unsweep.physics import dispersion_delay_s
 from unsweep.pipeline.listed_events import USUAL_DM_SPAN, edge_to_edge
+from unsweep.ranking import described
 from unsweep.sifting import periodic_candidate
 from unsweep.significance import SearchSpace
 from unsweep.statistics import without_outliers
@@ -32,7 +33,7 @@ def rank_fold(
         sweep_s_per_dm=header.sweep_s_per_dm,
         dm_span=max(measurement.dm, USUAL_DM_SPAN),
     )
-    candidate = periodic_candidate(measurement, Search(0), space)
+    candidate = described(periodic_candidate(measurement, Search(0), space))
     if not duration_s > 0:
         candidate = replace(candidate, period_err_s=None, accel_err_m_s2=None)
     elif not header.duration_s:

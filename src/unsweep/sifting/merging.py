@@ -34,7 +34,7 @@ def claim_pulses(
         needed = max(min(_LEAST_SNR_BESIDES_PULSES, 0.7 * pulsar.snr), 0.15 * pulsar.snr)
         if sparse and leftover < needed:
             notes = f"made by {len(strong)} single pulse{'s' * (len(strong) > 1)}"
-            rejected.append(replace(pulsar, notes=notes, score=0.0, fold=None))
+            rejected.append(replace(pulsar, notes=notes, score=0.0, fold=None, odds=None))
             continue
         own, explained = _owned(pulsar, pulses, space)
         if own.any():

@@ -57,7 +57,7 @@ def without_echoes(
         period_s = peaks["period_s"][order[parent]]
         ratio = Fraction(peaks["period_s"][order[index]] / period_s).limit_denominator(32)
         notes = f"echo, at {ratio} of the period, of the {period_s:.6g} s candidate"
-        echoes.append(replace(candidate, notes=notes, score=0.0, fold=None))
+        echoes.append(replace(candidate, notes=notes, score=0.0, fold=None, odds=None))
     return sources, echoes
 
 
@@ -67,6 +67,10 @@ def periodic_candidate(fold: Measurement, searches: Search, space: SearchSpace) 
     space = replace(space, accel_span_m_s2=max(space.accel_span_m_s2, 4 * abs(fold.accel_m_s2)))
     verdict = judge(fold, space.log_false_pulsars(fold.steady_snr, fold.period_s, fold.width_s))
     pulse = max(fold.snr, 1.0), fold.width_s
+    features = {"time_share": fold.time_share}
+    if fold.undispersed_snr is not None:
+        features["band_share"] = fold.band_share
+        features["undispersed_ratio"] = fold.undispersed_snr / pulse[0]
     return Candidate(
         kind="periodic",
         score=verdict.score,
@@ -82,6 +86,8 @@ def periodic_candidate(fold: Measurement, searches: Search, space: SearchSpace) 
         width_s=fold.width_s,
         searches=searches.label(),
         fold=fold.fold,
+        features=features,
+        odds=verdict.odds,
     )
 
 
