@@ -15,6 +15,7 @@ from unsweep.formats.tables import Table, name_key, read_table
 from unsweep.formats.text import is_number
 from unsweep.learn import columns
 from unsweep.learn.model import Model, finite
+from unsweep.learn.reference import summarise
 from unsweep.learn.scorers import Stage
 
 logger = logging.getLogger(__name__)
@@ -64,22 +65,10 @@ class Dataset:
         )
 
     def summary(self) -> dict[str, Any]:
-        """Counts, and each feature's percentiles 0 to 100: over all rows, and on either side."""
-        x = finite(self.x)
-
-        def percentiles(rows: np.ndarray) -> list[list[float]]:
-            filled = (column[~np.isnan(column)] for column in rows.T)
-            return [np.percentile(c, range(101)).tolist() if len(c) else [] for c in filled]
-
-        return self.layout | {
-            "file": None if self.path is None else Path(self.path).name,
-            "rows": len(x),
-            "class_rows": np.bincount(self.labels, minlength=len(self.classes)).tolist(),
-            "blank_share": np.isnan(x).mean(axis=0).tolist(),
-            "quantiles": percentiles(x),
-            "negative_quantiles": percentiles(x[~self.positive]),
-            "positive_quantiles": percentiles(x[self.positive]),
-        }
+        """Counts and distributions, for the checks of `unsweep.learn.drift`."""
+        counts = np.bincount(self.labels, minlength=len(self.classes))
+        about = {"file": self.path and Path(self.path).name, "class_rows": counts.tolist()}
+        return self.layout | about | summarise(finite(self.x), self.positive)
 
 
 def read_dataset(
