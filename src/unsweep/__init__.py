@@ -12,10 +12,15 @@ if TYPE_CHECKING:
     from unsweep.formats.runs import open_run as open_run
     from unsweep.jobs.demonstration import demo as demo
     from unsweep.jobs.estimate import describe_search as describe_search
+    from unsweep.jobs.ranking import rank as rank
     from unsweep.jobs.searching import search as search
     from unsweep.jobs.stages import clean as clean
     from unsweep.jobs.stages import dedisperse as dedisperse
     from unsweep.jobs.stages import fold as fold
+    from unsweep.learn.classify import classify as classify
+    from unsweep.learn.evaluation import evaluate as evaluate
+    from unsweep.learn.model import load_model as load_model
+    from unsweep.learn.training import train as train
     from unsweep.observation import from_array as from_array
     from unsweep.reporting import plot_candidate as plot_candidate
     from unsweep.settings import Settings as Settings
@@ -26,17 +31,22 @@ _HOMES = {
     "InputError": "errors",
     "Run": "formats.runs",
     "Settings": "settings",
+    "classify": "learn.classify",
     "clean": "jobs.stages",
     "dedisperse": "jobs.stages",
     "demo": "jobs.demonstration",
     "describe_search": "jobs.estimate",
+    "evaluate": "learn.evaluation",
     "fold": "jobs.stages",
     "from_array": "observation",
+    "load_model": "learn.model",
     "open": "formats",
     "open_run": "formats.runs",
     "plot_candidate": "reporting",
+    "rank": "jobs.ranking",
     "search": "jobs.searching",
     "simulate": "simulation",
+    "train": "learn.training",
 }
 __all__ = list(_HOMES)
 

@@ -23,6 +23,7 @@ class Search(IntFlag):
     FFT = 1
     FFA = 2
     PULSE = 4
+    NET = 8
 
     def label(self) -> str:
         """Such as "fft+pulse"."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from unsweep.errors import InputError
 
-SEARCHES = ("fft", "ffa", "pulse")
+SEARCHES = ("fft", "ffa", "pulse", "net")
 # These change how a search runs, not what it finds.
 RESOURCES = ("threads", "memory", "scratch")
 PLANNING = ("dm_min", "dm_max", "max_loss")
@@ -24,6 +24,7 @@ def _setting(default: Any, kind: type, text: str, needs: tuple[str, ...] = SEARC
 
 
 _PERIODIC = ("fft", "ffa")
+_FOLDING = (*_PERIODIC, "net")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,19 +34,20 @@ class Settings:
     dm_min: float = _setting(0.0, float, "Lowest DM, in pc/cm³.")
     dm_max: float = _setting(1000.0, float, "Highest DM, in pc/cm³.")
     accel_max: float = _setting(0.0, float, "Largest acceleration, in m/s².", ("fft",))
-    searches: tuple[str, ...] = _setting(SEARCHES, str, "Which searches to run.")
+    searches: tuple[str, ...] = _setting(SEARCHES[:3], str, "Some of fft,ffa,pulse,net.")
     period_min: float = _setting(0.0008, float, "Shortest period, in s.", _PERIODIC)
     period_max: float = _setting(30.0, float, "Longest period, in s.", _PERIODIC)
     width_max: float = _setting(0.1, float, "Widest single pulse, in s.", ("pulse",))
     max_loss: float = _setting(0.18, float, "S/N that the DM plan may cost the narrowest pulse.")
-    folds: int = _setting(100, int, "How many periodic candidates to fold.", _PERIODIC)
+    folds: int = _setting(100, int, "How many periodic candidates to fold.", _FOLDING)
+    net_model: str | None = _setting(None, Path, "A network made by `net train`.", ("net",))
 
     clean: bool = _setting(True, bool, "Find and remove interference.")
     zap_mhz: tuple[tuple[float, float], ...] = _setting((), str, "Bands to mask: LOW:HIGH,...")
     zap_channels: tuple[tuple[float, float], ...] = _setting(
         (), str, "Channels to mask, from 0 at the lowest frequency: FIRST:LAST,N,..."
     )
-    zap_list: str | None = _setting(None, Path, "A PRESTO .zaplist or .birds file.", _PERIODIC)
+    zap_list: str | None = _setting(None, Path, "A PRESTO .zaplist or .birds file.", _FOLDING)
     mask: str | None = _setting(None, Path, "An rfifind mask to apply as well.")
 
     catalogue: str | None = _setting(None, Path, "psrcat.db or a CSV of known sources.")

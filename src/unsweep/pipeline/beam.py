@@ -19,6 +19,7 @@ from unsweep.pipeline.budget import Budget, share_out
 from unsweep.pipeline.coverage import describe_coverage, dm_reach_cut
 from unsweep.pipeline.detection import detect, plan_for
 from unsweep.pipeline.inspection import distinct_pulses, inspect_pulses
+from unsweep.pipeline.network import network_peaks
 from unsweep.pipeline.preparation import Source, open_source, paths_of, prepare, user_mask
 from unsweep.pipeline.sections import Findings, joined, sections_of
 from unsweep.pipeline.shortlist import shortlist
@@ -130,6 +131,10 @@ def _search_section(
         data, mask = prepare(section, user, settings, budget, workers)
     with data:
         peaks, pulses = detect(data, plan, space, settings, mask.birdies_hz, workers, timings)
+        if "net" in settings.searches:
+            with timings.stage("network"):
+                learnt = network_peaks(data, settings, mask.birdies_hz, workers.count)
+                peaks = np.concatenate([peaks, learnt])
         with timings.stage("sift"):
             peaks = strongest_distinct(peaks, space, settings.folds)
         with timings.stage("fold"):

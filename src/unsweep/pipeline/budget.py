@@ -16,6 +16,7 @@ _SHARED = 10
 _FOURIER, _ACCELERATION, _BOXCARS = 20, 16, 12
 _FFA = 48  # for each sample at the FFA's resolution
 _THREAD_BYTES = 64 * MIB
+_NETWORK = 250 * MIB
 _BATCH_TRIALS = 40
 
 
@@ -57,7 +58,9 @@ def share_out(header: Header, settings: Settings) -> Budget:
 
 
 def _free_bytes(settings: Settings) -> int:
-    return int(settings.memory * 1024 * MIB) - PROGRAM_BYTES
+    return (
+        int(settings.memory * 1024 * MIB) - PROGRAM_BYTES - _NETWORK * ("net" in settings.searches)
+    )
 
 
 def _thread_bytes_per_sample(header: Header, settings: Settings) -> float:

@@ -5,6 +5,7 @@ import numpy as np
 from unsweep.dedispersion import Plan
 from unsweep.observation import Header
 from unsweep.pipeline.detection import periodic_settings
+from unsweep.pipeline.network import network_for
 from unsweep.settings import Settings
 
 
@@ -51,4 +52,6 @@ def describe_coverage(
             coverage["Single pulses"] += (
                 f"; at the highest DM, those in the last {sweep_s:.3g} s lack part of the band"
             )
+    if "net" in settings.searches:
+        coverage["Network"] = str(network_for(header, settings)[1])
     return coverage
