@@ -77,7 +77,9 @@ def accelsearch(
     search = run([*words, f"{dat.stem}_red.fft"], dat.parent)
     table = dat.with_name(f"{dat.stem}_red_ACCEL_{zmax}")
     found = []
-    for line in table.read_text().split("\n\n")[0].splitlines()[3:] if table.exists() else ():
+    for line in (
+        table.read_text("latin-1").split("\n\n")[0].splitlines()[3:] if table.exists() else ()
+    ):
         cells = line.split()
         freq_hz = float(re.sub(r"\(.*\)", "", cells[6]).replace("x10^", "e"))
         found.append(Detection("periodic", float(cells[1]), dm, 1 / freq_hz))
