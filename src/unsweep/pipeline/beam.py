@@ -24,6 +24,7 @@ from unsweep.pipeline.preparation import Source, open_source, paths_of, prepare,
 from unsweep.pipeline.sections import Findings, joined, sections_of
 from unsweep.pipeline.shortlist import shortlist
 from unsweep.pipeline.timing import Timings
+from unsweep.pipeline.watching import Stages, Watcher
 from unsweep.ranking import described
 from unsweep.settings import Settings
 from unsweep.sifting import (
@@ -40,9 +41,13 @@ logger = logging.getLogger(__name__)
 
 
 def search_beam(
-    source: Source, settings: Settings, catalogue: sky.Catalogue | None = None
+    source: Source,
+    settings: Settings,
+    catalogue: sky.Catalogue | None = None,
+    watcher: Watcher | None = None,
 ) -> BeamResult:
     """Search one observation, and return its sources, best first."""
+    watcher = watcher or Watcher()
     if settings.device == "cuda":
         require_cuda()
     observation = open_source(source, settings)
@@ -63,9 +68,9 @@ def search_beam(
     timings = Timings()
     with Workers(budget.threads) as workers, threadpool_limits(1):
         parts = [
-            _search_section(section, user, plan, space, settings, budget, workers, timings).moved(
-                section.start_s, section.header.duration_s, header.duration_s
-            )
+            _search_section(
+                section, user, plan, space, settings, budget, workers, timings, watcher
+            ).moved(section.start_s, section.header.duration_s, header.duration_s)
             for section in sections
         ]
         found = joined(parts)
@@ -74,7 +79,8 @@ def search_beam(
             whole = replace(space, duration_s=header.duration_s)
             pulses = find_pulses(found.pulses, space.sweep_s_per_dm)
             bursts = link_bursts(distinct_pulses(found.bursts, whole), whole, pulses)
-            listed, unlisted = shortlist(list(map(described, pulsars + bursts)))
+            watcher.candidates = list(map(described, pulsars + bursts))
+            listed, unlisted = shortlist(watcher.candidates)
             listed = placed_on_sky(listed, header, source, settings, catalogue)
 
     return BeamResult(
@@ -125,6 +131,7 @@ def _search_section(
     budget: Budget,
     workers: Workers,
     timings: Timings,
+    watcher: Watcher,
 ) -> Findings:
     space = replace(space, duration_s=section.header.duration_s)
     with timings.stage("clean"):
@@ -136,13 +143,13 @@ def _search_section(
                 learnt = network_peaks(data, settings, mask.birdies_hz, workers.count)
                 peaks = np.concatenate([peaks, learnt])
         with timings.stage("sift"):
-            peaks = strongest_distinct(peaks, space, settings.folds)
+            chosen = strongest_distinct(peaks, space, settings.folds)
         with timings.stage("fold"):
             folds = measure_folds(
                 data,
                 [
                     Guess(*row)
-                    for row in peaks[["period_s", "dm", "accel_m_s2", "width_s"]].tolist()
+                    for row in chosen[["period_s", "dm", "accel_m_s2", "width_s"]].tolist()
                 ],
                 accel_max_m_s2=settings.accel_max,
                 birdies_hz=mask.birdies_hz,
@@ -150,12 +157,18 @@ def _search_section(
                 workers=workers,
             )
         with timings.stage("sift"):
-            pulsars, echoes = judge_folds(folds, peaks["searches"].tolist(), space)
+            pulsars, echoes = judge_folds(folds, chosen["searches"].tolist(), space)
             pulsars, only_pulses, unclaimed = claim_pulses(pulsars, pulses, space)
         with timings.stage("inspect"):
             bursts = inspect_pulses(data, unclaimed, space, workers)
             # Refinement can lead an echo back to the pulsar that made it.
             bursts = list(compress(bursts, unexplained(pulsars, as_events(bursts), space)))
+        watcher.searched(
+            Stages(
+                section=section, data=data, mask=mask, peaks=peaks, chosen=chosen, folds=folds,
+                pulses=pulses, unclaimed=unclaimed, bursts=bursts,
+            )
+        )  # fmt: skip
     return Findings(
         pulsars=pulsars, rejected=echoes + only_pulses, bursts=bursts, pulses=pulses, mask=mask
     )
