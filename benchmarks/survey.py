@@ -80,11 +80,11 @@ def table(folder, count=50_000):
             name=f"beam{number}", paths=(), header=replace(header, **place), candidates=rows
         )
 
-    start = time.perf_counter()
+    start = time.process_time()
     listings, birdies_hz = compare_beams(digest_of(beam(number)) for number in range(count))
     run = Run(ListedBeams(listings, [beam(0)] * count), birdies_hz=birdies_hz)
     write_outputs(run, folder)
-    elapsed_s = time.perf_counter() - start
+    elapsed_s = time.process_time() - start
     print(f"{count} beams made, compared and written in {elapsed_s:.0f} s, {peak_mib():.0f} MiB")
     sure = [entry for entry in run.rows() if entry["sigma"]]
     for name, sigma in (("pulsars", 9), ("birdie rows", 12)):

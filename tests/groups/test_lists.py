@@ -80,6 +80,15 @@ def test_a_bright_or_band_limited_burst_is_believed(snr, band):
     assert promising(beam_of(track(50, 300, snr, band=band)))[0].dm == 300
 
 
+def test_hundreds_of_varied_pulses_are_one_row():
+    random = np.random.default_rng(0)
+    shapes = zip(
+        random.normal(70, 1, 300), *random.lognormal([[2.6], [-5.3]], 0.5, (2, 300)), strict=True
+    )
+    (best,) = promising(beam_of(*(track(1 + 0.61 * n, *shape) for n, shape in enumerate(shapes))))
+    assert best.period_s == approx(0.61, rel=1e-4)
+
+
 def test_a_spike_during_the_sweep_is_a_feature_and_no_verdict():
     (best,) = promising(beam_of(track(50, 400, 12), track(50.2, 0, 30, 0.0005)))
     assert (best.features["low_dm_snr"], best.features["low_dm_share"]) == approx((30, 1))

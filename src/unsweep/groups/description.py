@@ -3,7 +3,7 @@
 import numpy as np
 
 from unsweep.candidates import Measurement
-from unsweep.groups.shape import shape_of_cutout
+from unsweep.groups.shape import shape_of_cutout, undispersed
 from unsweep.groups.spacing import Spacing
 from unsweep.significance import SearchSpace
 
@@ -25,7 +25,7 @@ class Surroundings:
     def __init__(self, pulses: np.ndarray, space: SearchSpace) -> None:
         snr, widths_s = (pulses[name].astype(float) for name in ("snr", "width_s"))
         self._pulses = pulses = pulses[space.log_false_bursts(snr, widths_s) < np.log(_NOTABLE)]
-        self._low = pulses[pulses["dm"] * space.sweep_s_per_dm < 2 * pulses["width_s"]]
+        self._low = undispersed(pulses, space.sweep_s_per_dm)
         self._space = space
 
     def describe(

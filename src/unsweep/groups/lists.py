@@ -6,12 +6,13 @@ import numpy as np
 
 from unsweep.candidates import Measurement
 from unsweep.groups.pulses import cluster_events
-from unsweep.groups.shape import FURTHEST, in_sweep, kept_share, shape_of
+from unsweep.groups.shape import FURTHEST, LEVEL, in_sweep, kept_share, shape_of, undispersed
 from unsweep.significance import SearchSpace
 from unsweep.statistics import log_false_alarms
 
 # A signal in 1/n of the band lasts over n times the DMs. Beyond this it is confined.
 _WIDEST_EXTENT = 5.0
+_RIDGE_EXTENT = 2.0
 # Lists take the noise to be white, which it is less and less as filters widen. Its level is
 # trusted as if it had been measured over this time.
 _WHITE_FOR_S = 1.0
@@ -36,6 +37,7 @@ class EventList:
         self.leads = np.flatnonzero(self.labels == np.arange(len(events)))
         self.pulses = self.events[self.leads]
         self._space = space
+        self._spike_snr = np.sort(undispersed(self.pulses, space.sweep_s_per_dm)["snr"])
         self._times_s = np.ascontiguousarray(self.events["time_s"])
         self._by_label = np.argsort(self.labels, kind="stable")
         self._sorted_labels = self.labels[self._by_label]
@@ -91,9 +93,12 @@ class EventList:
         seen = np.concatenate([around[in_sweep(pulse, around, sweep)], self._members(index)])
         low = seen[seen["dm"] * sweep < width_s]
         at_zero = low["snr"] * kept_share(0, low["width_s"] / width_s)
+        undispersed_snr = float(at_zero.max(initial=pulse.undispersed_snr))
+        if extent > _RIDGE_EXTENT and undispersed_snr > LEVEL * snr:
+            undispersed_snr = snr  # Only noise lifts one part of a ridge above its end at DM 0.
         return replace(
             pulse,
-            undispersed_snr=float(at_zero.max(initial=pulse.undispersed_snr)),
+            undispersed_snr=undispersed_snr,
             band_share=min(1.0, _WIDEST_EXTENT / max(extent, 1.0)),
             log_strays=self._log_strays(pulse, self._members(index), max(extent, 1.0)),
             shape=shape,
@@ -108,4 +113,8 @@ class EventList:
         wings = pulse.snr * kept_share(smears_s / pulse.width_s / extent, widths_s / pulse.width_s)
         cells = (max(smears_s.max(initial=0), FURTHEST * pulse.width_s) / widths_s).astype(float)
         excess = (snr - _MODEL_MARGIN * wings).astype(float)
-        return float(np.min(log_false_alarms(excess, (cells, cells, 3.0)), initial=0.0))
+        # The tail of an undispersed spike may also cross the sweep by chance.
+        spikes = len(self._spike_snr) - np.searchsorted(self._spike_snr, snr)
+        crossing = spikes * pulse.dm * self._space.sweep_s_per_dm / self._space.duration_s
+        by_noise = log_false_alarms(excess, (cells, cells, 3.0))
+        return float(np.logaddexp(by_noise, np.log(np.maximum(crossing, 1e-300))).min(initial=0.0))

@@ -6,7 +6,7 @@ from unsweep.candidates import EVENT_DTYPE, Measurement
 from unsweep.physics import FWHM_PER_SIGMA, Values
 
 FURTHEST = 32.0  # the offset out to which the S/N is followed
-_LEVEL = 0.75  # the share of the peak at which the extent is measured
+LEVEL = 0.75  # the share of the peak at which the extent is measured
 _USUAL_THRESHOLD = 5.0
 _WIDTH_PER_SWEEP = FWHM_PER_SIGMA / 12**0.5
 
@@ -14,6 +14,11 @@ _WIDTH_PER_SWEEP = FWHM_PER_SIGMA / 12**0.5
 def kept_share(offset: Values, filter_widths: Values) -> Values:
     """The share of its S/N that a pulse keeps at `offset`, in a filter so many times its width."""
     return np.sqrt(2 * filter_widths / (1 + (_WIDTH_PER_SWEEP * offset) ** 2 + filter_widths**2))
+
+
+def undispersed(pulses: np.ndarray, sweep_s_per_dm: float) -> np.ndarray:
+    """The pulses whose sweep is too short, beside their width, to tell from none."""
+    return pulses[pulses["dm"] * sweep_s_per_dm < 2 * pulses["width_s"]]
 
 
 def in_sweep(pulse: Measurement, events: np.ndarray, sweep_s_per_dm: float) -> np.ndarray:
@@ -32,7 +37,7 @@ def shape_of(
     threshold: float = _USUAL_THRESHOLD,
 ) -> dict[str, float]:
     """The extent and symmetry of the pulse's peak, from the events around it."""
-    level = max(_LEVEL * pulse.snr, threshold)
+    level = max(LEVEL * pulse.snr, threshold)
     events = events[(events["snr"] >= level) & in_sweep(pulse, events, sweep_s_per_dm)]
     per_dm = sweep_s_per_dm / pulse.width_s
     offsets, step = (events["dm"] - pulse.dm) * per_dm, dm_step * per_dm

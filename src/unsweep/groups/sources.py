@@ -15,6 +15,7 @@ _CHANCE_MEMBERS = 0.03
 # Wide pulses fix their DM so loosely that they must also be alike in width.
 _LOOSE_SHARE_OF_RANGE = 0.02
 _ALIKE_WIDTHS = 2.5
+_MANY_PULSES = 10
 
 
 def as_events(measurements: Sequence[Measurement]) -> np.ndarray:
@@ -53,9 +54,11 @@ def link_bursts(
         alike = (shares < _LOOSE_SHARE_OF_RANGE) | (width_ratios < np.log(_ALIKE_WIDTHS))
         # Bright pulses are no accident of noise, and their structure moves their DMs about.
         bright = np.minimum(steady, steady[seed]) > 12
-        joins = free & (doubts == doubts[seed]) & (log_chance < np.log(_CHANCE_MEMBERS))
-        joins &= np.abs(pulses["dm"] - pulses["dm"][seed]) <= window * (1 + 2 * bright)
+        eligible = free & (doubts == doubts[seed]) & (log_chance < np.log(_CHANCE_MEMBERS))
+        joins = eligible & (np.abs(pulses["dm"] - pulses["dm"][seed]) <= window * (1 + 2 * bright))
         joins &= alike | bright | (space.sweep_s_per_dm == 0)
+        if joins.sum() >= _MANY_PULSES:
+            joins |= eligible & _near_enough(pulses, pulses[joins], space)
         joins[seed] = False
         others = np.flatnonzero(joins)
         members = np.append(seed, others[np.argsort(-pulses["snr"][others])])
@@ -67,6 +70,14 @@ def link_bursts(
         )
         candidates.append(_source(lead, pulses[members], together, space, around))
     return candidates
+
+
+def _near_enough(pulses: np.ndarray, members: np.ndarray, space: SearchSpace) -> np.ndarray:
+    """Of a source's many pulses, some always stray in DM, or in width, beyond their errors."""
+    usual_s = np.median(members["width_s"])
+    smears_s = np.abs(pulses["dm"] - np.median(members["dm"])) * space.sweep_s_per_dm
+    near = smears_s < 1.5 * np.maximum(pulses["width_s"], usual_s)
+    return near & (pulses["width_s"] < 2 * _ALIKE_WIDTHS * usual_s)
 
 
 def _source(
@@ -85,6 +96,7 @@ def _source(
         score=verdict.score,
         sigma=verdict.sigma,
         notes=verdict.notes,
+        odds=verdict.odds,
         snr=lead.snr,
         dm=lead.dm,
         dm_err=dm_err,

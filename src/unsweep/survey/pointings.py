@@ -1,19 +1,19 @@
 """Which beams look at the same place on the sky."""
 
 from array import array
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
+from unsweep.formats.events.headers import UNKNOWN
 from unsweep.formats.runs import Digest
-from unsweep.observation import Header
 from unsweep.sky.matching import _reaches_deg
 
 
 @cache
 def _reach_deg(telescope: str, centre_mhz: float) -> float:
-    band = {"freqs_mhz": np.array([centre_mhz]), "channel_width_mhz": 0.0}
-    return _reaches_deg(Header(name="", telescope=telescope, tsamp_s=0, nsamples=0, **band))[1]
+    return _reaches_deg(replace(UNKNOWN, telescope=telescope, freqs_mhz=np.array([centre_mhz])))[1]
 
 
 class Pointings:

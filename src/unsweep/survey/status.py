@@ -32,7 +32,7 @@ def status(folder: str | PathLike[str]) -> list[BeamStatus]:
         failed |= receipt.failed
         for name in receipt.beams:
             try:
-                digest = read_digest(beam_folder(folder, name))
+                digest = read_digest(beam_folder(ledger.folder, name))
                 found.append(BeamStatus(name, "done", digest.masked_share, len(digest.rows)))
             except ValueError as error:
                 failed[name] = str(error)
