@@ -16,6 +16,7 @@ PLANNING = ("dm_min", "dm_max", "max_loss")
 READING = ("bit_order", "signed", "polarisations")
 CLEANING = ("clean", "zap_mhz", "zap_channels", "zap_list", "mask", *READING)
 SKY = ("catalogue", "site")
+RANKING = ("model", *SKY)
 
 
 def _setting(default: Any, kind: type, text: str, needs: tuple[str, ...] = SEARCHES) -> Any:
@@ -51,6 +52,7 @@ class Settings:
     mask: str | None = _setting(None, Path, "An rfifind mask to apply as well.")
 
     catalogue: str | None = _setting(None, Path, "psrcat.db or a CSV of known sources.")
+    model: str | None = _setting(None, Path, "A ranker made by `calibrate` or `review`.")
     site: str | None = _setting(None, str, "The telescope's name, or its ITRF X,Y,Z in m.")
 
     bit_order: str | None = _setting(None, str, "Overrule where bytes start: 'low' or 'high'.")

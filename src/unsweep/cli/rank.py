@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from unsweep.cli import _shared
-from unsweep.settings import SKY
+from unsweep.settings import RANKING
 
 
 @click.command("rank")
@@ -15,7 +15,7 @@ from unsweep.settings import SKY
 @_shared.centre_option
 @_shared.bandwidth_option
 @_shared.survey_options
-@_shared.settings_options(SKY)
+@_shared.settings_options(RANKING)
 def command(paths: tuple[Path, ...], output: Path, listing: Path | None, **options: Any) -> None:
     """Rank other tools' single-pulse events and folds.
 

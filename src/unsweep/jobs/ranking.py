@@ -20,7 +20,8 @@ from unsweep.formats.runs import Run
 from unsweep.jobs.shared_files import anchored, files_of, read_sky_settings
 from unsweep.pipeline.listed_events import rank_events
 from unsweep.pipeline.listed_folds import rank_fold
-from unsweep.settings import SKY, Settings
+from unsweep.ranking import load_ranker, report_drift
+from unsweep.settings import RANKING, Settings
 from unsweep.survey import Failure, Task, Workforce, read_list, run_survey
 
 logger = logging.getLogger(__name__)
@@ -43,10 +44,10 @@ def rank(
     """Rank the single-pulse events and the folds that other tools wrote, as `search` would.
 
     `paths` are files, tar bundles, folders, or .list files that name them. `centre_mhz` and
-    `bandwidth_mhz` give the band of lists of events. `options` are the sky fields of `Settings`;
+    `bandwidth_mhz` give the band of lists of events. `options` are `model`, `catalogue` and `site`;
     the other arguments, the result and the errors are those of `search`.
     """
-    settings = anchored(Settings.load(only=SKY, **options))
+    settings = anchored(Settings.load(only=RANKING, **options))
     workforce = Workforce(workers, scheduler)
     band = {"centre_mhz": centre_mhz, "bandwidth_mhz": bandwidth_mhz}
     tasks = _tasks(paths)
@@ -54,8 +55,9 @@ def rank(
         for name in (name for name, value in band.items() if value is not None):
             raise InputError(f"--{name.replace('_', '-')} has no effect on folds")
     read_sky_settings(settings)
-    record = {name: getattr(settings, name) for name in SKY} | band
-    return run_survey(
+    record = {name: getattr(settings, name) for name in RANKING} | band
+    ranker = load_ranker(settings.model)
+    run = run_survey(
         partial(_rank_task, settings, record),
         tasks,
         output,
@@ -65,6 +67,8 @@ def rank(
         overwrite=overwrite,
         part=part,
     )
+    report_drift(run.beams, ranker)
+    return run
 
 
 def _tasks(paths: Paths) -> list[Task]:
@@ -105,14 +109,18 @@ def _event_task(source: EventSource) -> Task:
 def _rank_task(
     settings: Settings, record: dict[str, Any], task: Task
 ) -> Iterator[BeamResult | Failure]:
-    sky = read_sky_settings(settings), settings.site
+    shared = (
+        read_sky_settings(settings),
+        settings.site,
+        settings.model and load_ranker(settings.model),
+    )
     if isinstance(task.source, Failure):
         yield task.source
     elif isinstance(task.source, EventSource):
         for beam in read_source(task.source):
             yield from (_failure(cause, task) for cause in beam.unreadable)
             result = rank_events(
-                beam.with_band(record["centre_mhz"], record["bandwidth_mhz"]), *sky
+                beam.with_band(record["centre_mhz"], record["bandwidth_mhz"]), *shared
             )
             for problem in result.header.problems if result.header else ():
                 logger.warning("%s: %s", beam.name, problem)
@@ -123,7 +131,7 @@ def _rank_task(
                 if isinstance(file, InputError):
                     raise file
                 name = f"{task.name}:{file.name}" if is_bundle(task.name) else task.name
-                yield replace(rank_fold(file, *sky), name=name, settings=record)
+                yield replace(rank_fold(file, *shared), name=name, settings=record)
             except InputError as error:
                 yield _failure(str(error), task)
 

@@ -17,6 +17,7 @@ from unsweep.jobs.shared_files import anchored, files_of, read_sky_settings
 from unsweep.observation import Observation
 from unsweep.pipeline.beam import search_beam
 from unsweep.pipeline.preparation import Source, paths_of
+from unsweep.ranking import load_ranker, report_drift
 from unsweep.settings import Settings
 from unsweep.survey import Task, Workforce, read_list, run_survey
 
@@ -54,10 +55,11 @@ def search(
     workforce = Workforce(workers, scheduler)
     tasks = beam_tasks(files, join)
     read_sky_settings(settings)
+    ranker = load_ranker(settings.model)
     if settings.device == "cuda" and scheduler is None:
         require_cuda()
     settings = replace(settings, threads=settings.threads or workforce.threads_each(len(tasks)))
-    return run_survey(
+    run = run_survey(
         partial(_search_task, settings),
         tasks,
         output,
@@ -67,6 +69,8 @@ def search(
         overwrite=overwrite,
         part=part,
     )
+    report_drift(run.beams, ranker)
+    return run
 
 
 def _search_task(settings: Settings, task: Task) -> Iterator[BeamResult]:

@@ -18,14 +18,14 @@ from unsweep.observation import Header, Section
 from unsweep.pipeline.budget import Budget, share_out
 from unsweep.pipeline.coverage import describe_coverage, dm_reach_cut
 from unsweep.pipeline.detection import detect, plan_for
-from unsweep.pipeline.inspection import distinct_pulses, inspect_pulses
+from unsweep.pipeline.inspection import distinct_pulses, inspect_pulses, worth_inspecting
 from unsweep.pipeline.network import network_peaks
 from unsweep.pipeline.preparation import Source, open_source, paths_of, prepare, user_mask
 from unsweep.pipeline.sections import Findings, joined, sections_of
 from unsweep.pipeline.shortlist import shortlist
 from unsweep.pipeline.timing import Timings
 from unsweep.pipeline.watching import Stages, Watcher
-from unsweep.ranking import described
+from unsweep.ranking import described, load_ranker, rescore
 from unsweep.settings import Settings
 from unsweep.sifting import (
     claim_pulses,
@@ -80,6 +80,8 @@ def search_beam(
             pulses = find_pulses(found.pulses, space.sweep_s_per_dm)
             bursts = link_bursts(distinct_pulses(found.bursts, whole), whole, pulses)
             watcher.candidates = list(map(described, pulsars + bursts))
+            if settings.model:
+                watcher.candidates = rescore(watcher.candidates, load_ranker(settings.model))
             listed, unlisted = shortlist(watcher.candidates)
             listed = placed_on_sky(listed, header, source, settings, catalogue)
 
@@ -167,6 +169,7 @@ def _search_section(
             Stages(
                 section=section, data=data, mask=mask, peaks=peaks, chosen=chosen, folds=folds,
                 pulses=pulses, unclaimed=unclaimed, bursts=bursts,
+                inspected=unclaimed[worth_inspecting(unclaimed, space)],
             )
         )  # fmt: skip
     return Findings(

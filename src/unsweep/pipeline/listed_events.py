@@ -13,6 +13,7 @@ from unsweep.observation import Header
 from unsweep.pipeline.inspection import worth_inspecting
 from unsweep.pipeline.shortlist import best_first, shortlist
 from unsweep.pipeline.timing import Timings
+from unsweep.ranking import Ranker, rescore
 from unsweep.significance import SearchSpace
 
 USUAL_DM_SPAN = 1000.0  # taken to have been searched, where the files do not say
@@ -75,13 +76,18 @@ def describe_dm_ranges(beam: EventBeam, ranges: np.ndarray) -> list[dict[str, fl
 
 
 def rank_events(
-    beam: EventBeam, catalogue: sky.Catalogue | None = None, site: str | None = None
+    beam: EventBeam,
+    catalogue: sky.Catalogue | None = None,
+    site: str | None = None,
+    ranker: Ranker | None = None,
 ) -> BeamResult:
     """The sources in one beam's events, best first."""
     timings = Timings()
     with timings.stage("rank"):
         grouped = group_events(beam)
-        listed, unlisted = shortlist(grouped.sources)
+        listed, unlisted = shortlist(
+            rescore(grouped.sources, ranker) if ranker else grouped.sources
+        )
         listed = [_with_events(source, grouped, beam.clustered) for source in listed]
         listed = sky.annotate(listed, edge_to_edge(beam.header), catalogue=catalogue, site=site)
 

@@ -12,7 +12,7 @@ from unsweep.folding.matching import Matcher, rotations
 from unsweep.formats.folds import FoldFile
 from unsweep.physics import dispersion_delay_s
 from unsweep.pipeline.listed_events import USUAL_DM_SPAN, edge_to_edge
-from unsweep.ranking import described
+from unsweep.ranking import Ranker, described, rescore
 from unsweep.sifting import periodic_candidate
 from unsweep.significance import SearchSpace
 from unsweep.statistics import without_outliers
@@ -23,7 +23,10 @@ _USUAL_DURATION_S = 600.0
 
 
 def rank_fold(
-    file: FoldFile, catalogue: sky.Catalogue | None = None, site: str | None = None
+    file: FoldFile,
+    catalogue: sky.Catalogue | None = None,
+    site: str | None = None,
+    ranker: Ranker | None = None,
 ) -> BeamResult:
     """A fold as a beam with one candidate."""
     measurement, header = measure_fold(file), edge_to_edge(file.header)
@@ -34,6 +37,8 @@ def rank_fold(
         dm_span=max(measurement.dm, USUAL_DM_SPAN),
     )
     candidate = described(periodic_candidate(measurement, Search(0), space))
+    if ranker:
+        (candidate,) = rescore([candidate], ranker)
     if not duration_s > 0:
         candidate = replace(candidate, period_err_s=None, accel_err_m_s2=None)
     elif not header.duration_s:

@@ -21,6 +21,7 @@ class Stages:
     folds: list[Measurement]
     pulses: np.ndarray  # EVENT_DTYPE: detected
     unclaimed: np.ndarray  # EVENT_DTYPE: those that no pulsar explained
+    inspected: np.ndarray  # EVENT_DTYPE: those of them that were measured
     bursts: list[Measurement]
 
 

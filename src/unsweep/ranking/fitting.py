@@ -7,6 +7,7 @@ import numpy as np
 
 from unsweep.candidates import Candidate
 from unsweep.errors import InputError
+from unsweep.ranking.checking import summary_of
 from unsweep.ranking.inputs import INPUTS, LOCAL
 from unsweep.ranking.ranker import Network, Ranker, load_ranker, rankable, rule_log_odds
 
@@ -89,4 +90,5 @@ def _fit(
     options = {"maxiter": _ITERATIONS}
     best = minimize(cost, np.zeros(len(origin)), jac=True, method="L-BFGS-B", options=options)
     first, second = weights(best.x)
-    return replace(start, first=first.round(_DECIMALS), second=second.round(_DECIMALS))
+    first, second = first.round(_DECIMALS), second.round(_DECIMALS)
+    return replace(start, first=first, second=second, training=summary_of(start, rows, real))
