@@ -197,7 +197,7 @@ class _Scan:
         # A bright signal can come from well outside the band.
         margin = (recipe.dms[1] - recipe.dms[0]) / 2
         dms = max(recipe.dms[0] - margin, -offset / scale), recipe.dms[1] + margin
-        dm, width_s, snr = locate(subbands, period_s, dms, recipe)
+        period_s, dm, width_s, snr = locate(subbands, period_s, dms, recipe)
         low, high = recipe.dm_bands[channel]
         head_scores = expit(head_logits.mean(axis=0) + self._log_prior).tolist()
         return Detection(

@@ -13,6 +13,7 @@ _LONE_SHARE = 0.6
 _RUINOUS_POWER = 2000.0
 _SLOWEST_LINE_HZ = 1.0
 _MOST_DROPPED = 4
+_WIDEST_LINE_HZ = 20.0  # Notching anything wider would blind the network.
 _RED_SHARE = 16  # of the spectrum, the lowest part in this many can be red
 
 
@@ -34,7 +35,8 @@ def filtered(
     aligning = np.exp(2j * np.pi * turns).astype(np.complex64)
     red -= _shared_excess(red * aligning, noises) * aligning.conj()
 
-    spectrum[:, bins_within(bands_hz, span_s, spectrum.shape[1])] = 0
+    lines_hz = bands_hz[bands_hz[:, 1] < _WIDEST_LINE_HZ]
+    spectrum[:, bins_within(lines_hz, span_s, spectrum.shape[1])] = 0
     return fft.irfft(spectrum, length, overwrite_x=True)[:, : subbands.shape[1]]
 
 

@@ -7,12 +7,13 @@ from unsweep.neural.recipe import Recipe
 from unsweep.physics import gaussian_harmonics
 
 _MOST_BINS = 256
+_LINE_POWER = 10.0
 
 
 def locate(
     subbands: np.ndarray, period_s: float, dms: tuple[float, float], recipe: Recipe
-) -> tuple[float, float, float]:
-    """Fold the sub-bands. Returns the best of the model's `dms`, the width in s, and the S/N."""
+) -> tuple[float, float, float, float]:
+    """Fold the sub-bands. Returns the period, the best of the model's `dms`, the width and S/N."""
     nbins = min(_MOST_BINS, 2 * int(period_s / recipe.tsamp_s / 2))
     turns = np.arange(subbands.shape[1]) * (recipe.tsamp_s / period_s)
     bins = (turns * nbins).astype(np.intp) % nbins
@@ -30,5 +31,12 @@ def locate(
     matched = np.pad(summed[:, None] * templates, ((0, 0), (0, 0), (1, 0)))
     heights = fft.irfft(matched, nbins, norm="forward").max(axis=-1)
     trial, duty = np.unravel_index(heights.argmax(), heights.shape)
-    noise = np.sqrt(2 * np.einsum("ij,ij", subbands, subbands))
-    return float(trials[trial]), float(duties[duty] * period_s), float(heights.max() / noise)
+    variance = max(float(np.einsum("ij,ij", subbands, subbands)), 1e-20)
+
+    # A pulsar too fast for the classifiers is seen at a multiple of its period.
+    powers = np.abs(summed[trial]) ** 2 / variance
+    multiple = int(np.gcd.reduce(orders[powers > _LINE_POWER], initial=0))
+    if 4 <= multiple <= nbins // 6 and powers.max() > 3 * _LINE_POWER:
+        return locate(subbands, period_s / multiple, dms, recipe)
+    snr = float(heights.max() / (2 * variance) ** 0.5)
+    return period_s, float(trials[trial]), float(duties[duty] * period_s), snr

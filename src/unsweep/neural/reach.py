@@ -11,7 +11,7 @@ from unsweep.observation import Header
 from unsweep.physics import channel_smearing_s
 
 FEWEST_CHANNELS = 8
-_FEWEST_TURNS = 16
+_FEWEST_TURNS = 8
 _MOST_PASSES = 256
 # The highest DM that anything is known to have is a few thousand.
 _HIGHEST_LOWEST_DM = 2000.0
