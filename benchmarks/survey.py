@@ -50,8 +50,8 @@ def overhead(folder, count=1000):
     print(f"status: {timed(status, output):.2f} s")
 
 
-def workers(folder, count=16):
-    paths = copies(folder, count, make_header(nchans=256, nsamples=2**17))
+def workers(folder, count=14):
+    paths = copies(folder, count, make_header(nchans=256, nsamples=2**16))
     options = {"dm_max": 300, "threads": 1}
     unsweep.search(paths[0], **options)
     times_s = [timed(unsweep.search, paths, folder / f"{n}", workers=n, **options) for n in (1, 2)]
