@@ -1,7 +1,7 @@
 """What the searches and folds ask of cleaned data, whether it has channels or is one series."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,6 +62,12 @@ class Dedisperser(ABC):
         Samples are counted after decimation and are zero outside the data. The rows' sum has
         unit white noise. `bright` is slower, but does not clip pulses that are strong in every
         channel.
+        """
+
+    def prefetch(self, reads: Sequence[tuple[float, int, int, int]]) -> None:  # noqa: B027
+        """Announce calls of `subbands`, as (DM, decimation, start, stop in the file's samples).
+
+        Data on scratch disk are then read once for all of them.
         """
 
     @abstractmethod

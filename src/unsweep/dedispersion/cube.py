@@ -1,6 +1,6 @@
 """Cleaned channels at several time resolutions, and dedispersion from them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from unsweep.threads import SERIAL, PerThread, Workers
 LEVELS = (1, 4, 16, 64)
 # More saturated bytes than this could overflow a 16-bit sum.
 _MOST_SUMMED = 256
+_LARGEST_WINDOW = 192 << 20
 
 
 def level_bytes(header: Header) -> list[int]:
@@ -46,12 +47,16 @@ class Cube(Dedisperser):
         self._noise = counts_per_sigma * len(channels) ** 0.5
         self._batch_bytes = batch_bytes
         self._delays = header.delays_s_per_dm(header.freqs_mhz[channels]) / header.tsamp_s
+        totals = np.cumsum(level_bytes(header)[::-1])[::-1]
+        fits = totals <= memory_bytes
+        spare = (memory_bytes - totals[fits].max(initial=0)) / max(np.sum(~fits), 1)
         self.levels: dict[int, Rows] = {}
-        for level, size in reversed(list(zip(LEVELS, level_bytes(header), strict=True))):
-            memory_bytes -= size
+        for level, in_memory in zip(LEVELS, fits, strict=True):
             shape = header.nchans, header.nsamples // level
             self.levels[level] = (
-                MemoryRows(*shape) if memory_bytes >= 0 else ScratchRows(*shape, scratch)
+                MemoryRows(*shape)
+                if in_memory
+                else ScratchRows(*shape, scratch, int(np.clip(spare, 0, _LARGEST_WINDOW)))
             )
         self._read_length = read_length(header.nchans)
         self.tree = tree.Tree(channels, self._delays, counts_per_sigma, self._read_length)
@@ -150,6 +155,16 @@ class Cube(Dedisperser):
             source, offsets = self.levels[level].locate(self._channels, starts, length)
             kernels.sum_rows(source, offsets, edges, length, length, sums, stride)
             kernels.pool_rows(sums, stride, parts, pooling, scale, out, first, piece.shape[1])
+
+    def prefetch(self, reads: Sequence[tuple[float, int, int, int]]) -> None:
+        for level, rows in self.levels.items():
+            own = [read for read in reads if _level_for(read[1]) == level]
+            if len(own) > 2:
+                dms, _, starts, stops = zip(*own, strict=True)
+                delays = np.floor(min(dms) * self._delays / level).astype(np.int64)
+                span = max(stops) - min(starts) + (max(dms) - min(dms)) * self._delays[-1]
+                count = int(span / level) + 2 * kernels.STRIP
+                rows.prefetch(self._channels, delays + min(starts) // level, count)
 
     def close(self) -> None:
         for rows in self.levels.values():

@@ -6,7 +6,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from numba import types
 
+from unsweep.compiled import kernel
 from unsweep.errors import InputError
 from unsweep.simd import aligned_zeros
 from unsweep.threads import PerThread
@@ -44,6 +46,9 @@ class Rows:
         """Return an array and where in it each channel's `count` samples from its start lie."""
         raise NotImplementedError
 
+    def prefetch(self, channels: np.ndarray, starts: np.ndarray, count: int) -> None:
+        """Get ready for many reads within `count` samples of each channel's start."""
+
     def row(self, channel: int) -> np.ndarray:
         """All the samples of one channel."""
         raise NotImplementedError
@@ -77,9 +82,9 @@ class MemoryRows(Rows):
 class ScratchRows(Rows):
     """The file has no name, so it vanishes however the process ends."""
 
-    def __init__(self, nchans: int, nsamples: int, folder: Path | None) -> None:
+    def __init__(self, nchans: int, nsamples: int, folder: Path | None, window_bytes: int) -> None:
         super().__init__(nchans, nsamples)
-        place = folder or tempfile.gettempdir()
+        self._place = place = folder or tempfile.gettempdir()
         if shutil.disk_usage(place).free < self.nbytes:
             raise InputError(
                 f"has no room for {self.nbytes / 2**30:.1f} GiB of scratch data; "
@@ -89,23 +94,46 @@ class ScratchRows(Rows):
         self._file = tempfile.TemporaryFile(dir=place, buffering=0)  # noqa: SIM115
         self._file.truncate(self.nbytes)
         self._gathered = PerThread(lambda: aligned_zeros(nchans * (self._padding + 64), np.int8))
+        # The stretch last prefetched: a row for each channel, from `_window_offsets` in the file.
+        self._window = aligned_zeros(window_bytes, np.int8)
+        self._window_offsets, self._window_length = np.zeros(0, np.int64), 0
 
     def write(self, start: int, block: np.ndarray) -> None:
-        offsets = self._offsets(np.arange(len(block)), start).tolist()
-        for row, offset in zip(block, offsets, strict=True):
-            if os.pwrite(self._file.fileno(), row.data, offset) < len(row):
-                raise InputError("the scratch disk is full")
+        offsets = self._offsets(np.arange(len(block)), start)
+        places = np.arange(len(block)) * block.strides[0]
+        self._transfer(block, places, offsets, block.shape[1], writing=True)
 
     def locate(
         self, channels: np.ndarray, starts: np.ndarray, count: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        gathered, descriptor = self._gathered.get(), self._file.fileno()
-        places = np.arange(len(channels)) * (count + 64)
-        view = gathered.data
-        offsets = self._offsets(channels, starts).tolist()
-        for place, offset in zip(places.tolist(), offsets, strict=True):
-            os.preadv(descriptor, [view[place : place + count]], offset)
+        offsets, rows = self._offsets(channels, starts), np.arange(len(channels))
+        if len(offsets) == len(self._window_offsets):
+            within = offsets - self._window_offsets
+            if within.min() >= 0 and within.max() + count <= self._window_length:
+                return self._window, rows * self._window_length + within
+        gathered, places = self._gathered.get(), rows * (count + 64)
+        self._transfer(gathered, places, offsets, count)
         return gathered, places
+
+    def prefetch(self, channels: np.ndarray, starts: np.ndarray, count: int) -> None:
+        offsets = self._offsets(channels, starts)
+        room = min(len(self._window) // len(channels), self.nbytes - int(offsets.max()))
+        length = min(count | 64, room)
+        self._transfer(self._window, np.arange(len(channels)) * length, offsets, length)
+        self._window_offsets, self._window_length = offsets, length
+
+    def _transfer(
+        self,
+        array: np.ndarray,
+        places: np.ndarray,
+        offsets: np.ndarray,
+        count: int,
+        writing: bool = False,
+    ) -> None:
+        addresses = places + array.ctypes.data
+        if not _transfer_rows(self._file.fileno(), addresses, offsets, count, writing):
+            cause = "is full" if writing else "could not be read"
+            raise InputError(f"the scratch disk {cause}", self._place)
 
     def row(self, channel: int) -> np.ndarray:
         offset = self._padding + channel * self._stride
@@ -113,3 +141,21 @@ class ScratchRows(Rows):
 
     def close(self) -> None:
         self._file.close()
+        del self._window
+
+
+_POSITIONED_IO = types.intp(types.intc, types.intp, types.intp, types.int64)
+_pread = types.ExternalFunction("pread", _POSITIONED_IO)
+_pwrite = types.ExternalFunction("pwrite", _POSITIONED_IO)
+
+
+@kernel
+def _transfer_rows(
+    descriptor: int, addresses: np.ndarray, offsets: np.ndarray, count: int, writing: bool
+) -> bool:
+    """A system call for each row; from Python they would leave threads queuing for the GIL."""
+    for row in range(len(offsets)):
+        arguments = np.intc(descriptor), addresses[row], count, offsets[row]
+        if (_pwrite(*arguments) if writing else _pread(*arguments)) < count:
+            return False
+    return True

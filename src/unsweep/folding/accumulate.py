@@ -95,6 +95,7 @@ def accumulate(data: Dedisperser, folds: Sequence[RawFold], workers: Workers) ->
             span = max(_BLOCK, _STEP * fold.decimation)
             if stop % span == 0 or stop >= nsamples:
                 jobs.append((fold, (stop - 1) // span * span, stop))
+        data.prefetch([(fold.guess.dm, fold.decimation, start, stop) for fold, start, _ in jobs])
         for _ in workers.map(add, jobs):
             pass
 

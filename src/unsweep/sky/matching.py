@@ -34,7 +34,7 @@ _RATIOS = sorted(
 _LOG_RATIOS = np.log([a / b for a, b in _RATIOS])
 
 
-def _reaches_deg(header: Header) -> tuple[float, float]:
+def reaches_deg(header: Header) -> tuple[float, float]:
     """How far away a source can be seen through side lobes, and through the inner beam."""
     stretch = float(np.clip(1400 / (header.centre_mhz or 1400), 1, 10))
     telescope = find_telescope(header.telescope)
@@ -56,7 +56,7 @@ class Matcher:
             apart_deg = np.where(np.isnan(ra + dec), np.nan, np.degrees(apart))
             error_deg = 2 * catalogue.position_err_deg.clip(0, 1)
             self._distance, self._inner_distance = (
-                apart_deg / (reach_deg + error_deg) for reach_deg in _reaches_deg(header)
+                apart_deg / (reach_deg + error_deg) for reach_deg in reaches_deg(header)
             )
 
         days = header.mjd() - catalogue.epoch_mjd if header and header.start_mjd_day else np.nan

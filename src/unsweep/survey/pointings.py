@@ -8,12 +8,12 @@ import numpy as np
 
 from unsweep.formats.events.headers import UNKNOWN
 from unsweep.formats.runs import Digest
-from unsweep.sky.matching import _reaches_deg
+from unsweep.sky.matching import reaches_deg
 
 
 @cache
 def _reach_deg(telescope: str, centre_mhz: float) -> float:
-    return _reaches_deg(replace(UNKNOWN, telescope=telescope, freqs_mhz=np.array([centre_mhz])))[1]
+    return reaches_deg(replace(UNKNOWN, telescope=telescope, freqs_mhz=np.array([centre_mhz])))[1]
 
 
 class Pointings:
