@@ -3,6 +3,8 @@
 Those modules import the library inside their functions, so that `--help` stays instant.
 """
 
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -50,6 +52,9 @@ def main() -> None:
     """Find pulsars and radio bursts in telescope data."""
     # Our own threads do the parallel work, so that --threads is the only count that matters.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing Numba makes many lasting objects, which the collector would visit over and over.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("unsweep")
     logger.handlers = [_StderrHandler()]
     logger.setLevel(logging.INFO)
