@@ -74,11 +74,16 @@ def ffa():
     rng = np.random.default_rng(2718)
     ratios = []
     for _ in range(30):
-        period_s, duty = 0.11 * 20 ** rng.random(), 0.01 * 10 ** rng.random()
+        period_s, duty = 0.11 * 50 ** rng.random(), 0.01 * 10 ** rng.random()
         series = series_with(rng, 2**20, 64e-6, period_s, duty, 20)
-        ratios.append(ours(series).max() / theirs(series).max())
-    low, high = np.min(ratios), np.max(ratios)
-    click.echo(f"S/N over riptide's: mean {np.mean(ratios):.3f}, from {low:.3f} to {high:.3f}")
+        prepared = riptide.TimeSeries.from_numpy_array(series, 64e-6).deredden(4.0).normalise()
+        same = periodogram(prepared.data, 64e-6, 0.1, 10, whitened=True).snr
+        ratios.append(np.array([same.max(), ours(series).max()]) / theirs(series).max())
+    for label, column in zip(
+        ("the same detrending", "whitening"), np.transpose(ratios), strict=True
+    ):
+        spread = f"{column.min():.3f} to {column.max():.3f}"
+        click.echo(f"S/N over riptide's, after {label}: mean {column.mean():.3f}, {spread}")
     costs = [cpu_s(lambda job=job: job(series)) for job in (ours, theirs)]
     click.echo("unsweep {:.3f} s, riptide {:.3f} s: {:.1f}x".format(*costs, costs[1] / costs[0]))
 

@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py l-band FOLDER --searches fft,pulse --peers
 
-FOLDER keeps the beam between runs. The peers need up to 15 GB there for `l-band`.
+FOLDER keeps the beam between runs. The peers need up to 15 GB there for `l-band`. Give PRESTO its
+FFTW wisdom first: without it, accelsearch spends most of its time planning.
 """
 
 import shutil
