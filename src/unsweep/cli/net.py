@@ -88,7 +88,7 @@ def detect(
 @click.option("--flavour", help="two-channel, one-channel or two-step.  [default: two-channel]")
 @click.option("--trunk", help="physical, random or published.  [default: physical]")
 @click.option("--networks", type=int, help="How many of the five folds to train.  [default: 5]")
-@click.option("--examples", type=int, help="Training examples in an epoch.  [default: 90]")
+@click.option("--examples", type=int, help="Training examples in an epoch.  [default: 45]")
 @click.option("--seed", type=int, help="[default: 0]")
 @_device_option
 @_threads_option

@@ -23,7 +23,7 @@ _MOST_SWEEP_SAMPLES = 2048
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """The defaults made the shipped model. DMs are those of 14 channels of 6.25 MHz at 1420 MHz.
+    """A model's make-up. Its DMs are those of 14 channels of 6.25 MHz at 1420 MHz.
 
     `flavour` sets the outputs: "two-channel" has a low-DM and a high-DM series, and "two-step" is
     "one-channel" with no gradient from the classifiers to the trunk. `trunk` is "physical", which
@@ -41,7 +41,7 @@ class Recipe:
     dms: tuple[float, float] = (80.0, 700.0)
 
     beams: int = 80  # of simulated noise, if no files are given
-    examples: int = 90  # in an epoch; half as many again are used for validation
+    examples: int = 45  # in an epoch; half as many again are used for validation
     batch: int = 15
     epochs: tuple[int, int, int] = (24, 18, 8)  # the most in each stage
 
