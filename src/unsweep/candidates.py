@@ -147,7 +147,8 @@ class Candidate:
     events: np.ndarray | None = None  # EVENT_DTYPE: another tool's detections of those pulses
     response: DmResponse | None = None
     features: dict[str, float] = field(default_factory=dict)  # for a ranker; NaN is unknown
-    odds: Odds | None = None  # likewise
+    cutout_features: dict[str, float] | None = None  # those that no list of events can give
+    odds: Odds | None = None  # for a ranker too
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

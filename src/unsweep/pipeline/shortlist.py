@@ -1,6 +1,7 @@
 """Which of a beam's candidates get a row."""
 
 from dataclasses import replace
+from typing import Any
 
 from unsweep.candidates import Candidate
 
@@ -17,8 +18,6 @@ def shortlist(candidates: list[Candidate]) -> tuple[list[Candidate], list[Candid
     """Split into those worth a row, best first, and the rest with the reason."""
     ranked = best_first(candidates)
     count = max(_FEWEST_ROWS, sum(candidate.score >= _LOWEST_SCORE for candidate in ranked))
-    rest = [
-        replace(c, notes=c.notes or "consistent with noise", fold=None, cutout=None, features={})
-        for c in ranked[count:]
-    ]
+    bare: Any = {"fold": None, "cutout": None, "features": {}, "cutout_features": None}
+    rest = [replace(c, notes=c.notes or "consistent with noise", **bare) for c in ranked[count:]]
     return ranked[:count], rest

@@ -23,14 +23,14 @@ _TINY = 1e-30
 def described(candidate: Candidate) -> Candidate:
     """The candidate with the features of its fold or cut-out, if it has one."""
     fold, cutout, width_s = candidate.fold, candidate.cutout, candidate.width_s
-    found = {}
     if fold is not None and width_s:
-        found = fold_features(fold, width_s)
-    elif cutout is not None and width_s:
+        return replace(candidate, features=candidate.features | fold_features(fold, width_s))
+    if cutout is not None and width_s:
         image = cutout.waterfall
         duty = width_s / (cutout.step_s * image.shape[1])
         found = _shape(image.sum(axis=0), duty, 0.5) | _persistence("band", image, duty, 0.5)
-    return replace(candidate, features=candidate.features | found) if found else candidate
+        return replace(candidate, cutout_features=found)
+    return candidate
 
 
 def fold_features(fold: Fold, width_s: float) -> dict[str, float]:

@@ -13,16 +13,17 @@ import numpy as np
 from unsweep.candidates import Candidate
 from unsweep.errors import InputError
 from unsweep.files import atomic_path
+from unsweep.learn.reference import Reference
 from unsweep.ranking.inputs import INPUTS, Input, encoded, values_of
 from unsweep.significance import score_of
 
 SHIPPED = Path(__file__).with_name("shipped.json")
 FORMAT, FORMAT_VERSION = "unsweep-ranker", 1
 NOTE = "resembles interference"
-# The rules' log odds are the starting point, but never too sure to be overruled.
-RULE_LIMIT = 5.0
+# The rules' log odds are the starting point. Their silence is less sure than their objections.
+_LEAST_RULE_LOG_ODDS = -5.0
 # Smaller odds of interference count as none, so that clean sources are ordered by significance.
-_NEGLIGIBLE_ODDS = 0.15
+_NEGLIGIBLE_ODDS = 0.25
 _LARGEST_BYTES = 16 << 20
 
 
@@ -46,7 +47,7 @@ class Network:
 
 
 def rule_log_odds(candidates: Sequence[Candidate]) -> np.ndarray:
-    return np.clip([c.odds.log_interference for c in candidates if c.odds], -RULE_LIMIT, RULE_LIMIT)
+    return np.maximum([c.odds.log_interference for c in candidates if c.odds], _LEAST_RULE_LOG_ODDS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +98,7 @@ def _read(path: Path) -> Ranker:
 
 def _network(inputs: list, first: list, second: list, training: dict[str, Any]) -> Network:
     network = Network(
-        inputs=tuple(Input(str(n), float(a), float(b), bool(log)) for n, a, b, log in inputs),
+        inputs=tuple(Input(*item) for item in inputs),
         first=np.array(first, float),
         second=np.array(second, float).ravel(),
         training=dict(training),
@@ -105,9 +106,14 @@ def _network(inputs: list, first: list, second: list, training: dict[str, Any]) 
     if not (
         network.first.shape == (2 * len(inputs) + 1, 1 + len(network.second))
         and np.isfinite(network.first.sum() + network.second.sum())
-        and all(i.low < i.high and (i.low > 0 or not i.logarithmic) for i in network.inputs)
+        and all(
+            i.low <= i.usual <= i.high and i.low < i.high and (i.low > 0 or not i.logarithmic)
+            for i in network.inputs
+        )
     ):
         raise ValueError
+    if training:
+        Reference.of(training, list(range(len(inputs))))  # The drift check will need it whole.
     return network
 
 
