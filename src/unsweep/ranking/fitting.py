@@ -9,7 +9,14 @@ from unsweep.candidates import Candidate
 from unsweep.errors import InputError
 from unsweep.ranking.checking import summary_of
 from unsweep.ranking.inputs import INPUTS, LOCAL
-from unsweep.ranking.ranker import Network, Ranker, load_ranker, rankable, rule_log_odds
+from unsweep.ranking.ranker import (
+    LEAST_CORRECTION,
+    Network,
+    Ranker,
+    load_ranker,
+    rankable,
+    rule_log_odds,
+)
 
 _HIDDEN = 16
 _ITERATIONS = 300
@@ -79,10 +86,13 @@ def _fit(
         first, second = weights(steps)
         sums = x @ first
         hidden = np.tanh(sums[:, 1:])
-        log_odds = rule + sums[:, 0] + hidden @ second
+        output = sums[:, 0] + hidden @ second
+        correction = np.logaddexp(output, LEAST_CORRECTION)
+        log_odds = rule + correction
         against = np.logaddexp(log_noise, log_odds)
         total = np.logaddexp(0, against)
         slope = np.exp(log_odds - total) - ~real * np.exp(log_odds - against)
+        slope *= np.exp(output - correction)
         back = slope[:, None] * np.hstack([np.ones((len(x), 1)), (1 - hidden**2) * second])
         gradient = spreads * np.append(x.T @ back, slope @ hidden) + steps
         return float(np.sum(total - ~real * against) + steps @ steps / 2), gradient

@@ -22,6 +22,8 @@ FORMAT, FORMAT_VERSION = "unsweep-ranker", 1
 NOTE = "resembles interference"
 # The rules' log odds are the starting point. Their silence is less sure than their objections.
 _LEAST_RULE_LOG_ODDS = -5.0
+# So that no network, on data unlike its own, can overrule the strongest objections.
+LEAST_CORRECTION = -5.0
 # Smaller odds of interference count as none, so that clean sources are ordered by significance.
 _NEGLIGIBLE_ODDS = 0.25
 _LARGEST_BYTES = 16 << 20
@@ -43,7 +45,8 @@ class Network:
     def log_odds(self, candidates: Sequence[Candidate]) -> np.ndarray:
         """Of interference against a real source."""
         sums = self.design(candidates) @ self.first
-        return rule_log_odds(candidates) + sums[:, 0] + np.tanh(sums[:, 1:]) @ self.second
+        output = sums[:, 0] + np.tanh(sums[:, 1:]) @ self.second
+        return rule_log_odds(candidates) + np.logaddexp(output, LEAST_CORRECTION)
 
 
 def rule_log_odds(candidates: Sequence[Candidate]) -> np.ndarray:
