@@ -134,3 +134,11 @@ def test_sections_give_one_row_a_source_at_the_right_times(beam, monkeypatch):
     assert {rank_of(source, candidates, observation.header) for source in sources} == {1, 2, 3}
     assert [c.npulses for c in candidates if c.kind == "burst"] == [1, 1]
     assert result.coverage["Sections"].startswith("3 of")
+
+
+def test_repeating_bursts_of_many_widths_are_one_row(beam, found):
+    rng = np.random.default_rng(0)
+    draws = zip(rng.uniform(1, 16, 8), rng.uniform(9, 40, 8), 10 ** rng.random(8), strict=True)
+    bursts = [Burst(time_s, 120, snr, width_ms / 1e3) for time_s, snr, width_ms in draws]
+    (source,) = found(beam(*bursts, nchans=128), searches="pulse")
+    assert (source.npulses, source.period_s) == (8, None)

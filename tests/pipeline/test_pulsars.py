@@ -145,3 +145,9 @@ def test_results_do_not_depend_on_threads_or_on_scratch_disk(beam, monkeypatch, 
     monkeypatch.setattr("unsweep.dedispersion.storage.LONGEST_READ", 2048)
     assert serial.equals(table(threads=2, scratch=tmp_path))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_binary_outside_the_accelerations_searched_is_still_one_row(beam, found):
+    pulsar = Pulsar(0.0046, dm=20, snr=60, width_s=0.0008, accel_m_s2=15_000)
+    (best,) = found(beam(pulsar), dm_max=50)
+    assert best.period_s == approx(0.0046, rel=1e-3)

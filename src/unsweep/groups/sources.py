@@ -15,7 +15,7 @@ _CHANCE_MEMBERS = 0.03
 # Wide pulses fix their DM so loosely that they must also be alike in width.
 _LOOSE_SHARE_OF_RANGE = 0.02
 _ALIKE_WIDTHS = 2.5
-_MANY_PULSES = 10
+_MANY_PULSES = 3
 
 
 def as_events(measurements: Sequence[Measurement]) -> np.ndarray:

@@ -15,7 +15,7 @@ _MOST_HARMONICS = 600
 # Real profiles are not Gaussian, so an echo may be this much stronger than predicted.
 _MARGIN = 1.3
 # An orbit that was not searched spreads a pulsar over this fraction of its frequency.
-_DOPPLER_SPREAD = 1e-4
+_DOPPLER_SPREAD = 1e-3
 _CHANCE_PULSES = 4.0
 _COINCIDENCE = 0.03
 
@@ -90,6 +90,8 @@ def _is_harmonic(source: np.ndarray, peak: np.ndarray, nsamples: float) -> bool:
         denominator, place = max(round_, 1), peak[0] if round_ else nsamples - peak[0]
         numerator = np.rint(denominator * place / source[0])
         slack = 6 * (denominator * peak[1] / peak[2] + numerator * source[1] / source[2]) + 0.1
+        if 0 < numerator * denominator * round_ <= 8:
+            slack += _DOPPLER_SPREAD * denominator * place
         unlikely = 2 * slack * denominator < _COINCIDENCE * source[0]
         exact = abs(denominator * place - numerator * source[0]) < slack
         if unlikely and exact and 0 < numerator * source[1] < 8:
