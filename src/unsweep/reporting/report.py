@@ -32,7 +32,7 @@ MOST_BEAMS_DRAWN = 50
 MOST_TABLE_ROWS = 200  # of a beam's rejected candidates, and of its birdies
 
 LOOK_SCORE = 0.5
-_PAGE = Path(__file__).with_name("page")
+PAGE = Path(__file__).with_name("page")
 _SCRIPTS = ("panels.js", "views.js", "report.js")
 _LISTED = ("rank", "score", "kind", "snr", "dm", "period_s", "time_s", "width_s", "known_source")
 _REJECTED = ("kind", "snr", "dm", "period_s", "time_s", "notes")
@@ -42,13 +42,13 @@ def render_report(run: Run, title: str) -> str:
     """The text of report.html for `run`."""
     import jinja2
 
-    pages = jinja2.Environment(loader=jinja2.FileSystemLoader(_PAGE), autoescape=True)
+    pages = jinja2.Environment(loader=jinja2.FileSystemLoader(PAGE), autoescape=True)
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return pages.get_template("report.html").render(
         title=title,
         version=__version__,
-        style=(_PAGE / "report.css").read_text("utf-8"),
-        scripts=[(_PAGE / name).read_text("utf-8") for name in _SCRIPTS],
+        style=(PAGE / "report.css").read_text("utf-8"),
+        scripts=[(PAGE / name).read_text("utf-8") for name in _SCRIPTS],
         data=_page_data(run),
     )
 

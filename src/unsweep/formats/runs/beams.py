@@ -69,13 +69,17 @@ def write_beam(
         shutil.rmtree(earlier, ignore_errors=True)
 
 
-def read_beam(folder: str | Path) -> BeamResult:
-    """Read what `write_beam` kept. In `settings`, paths come back as text and tuples as lists."""
-    folder = Path(folder)
-    with layout.naming_damage(folder / _ARRAYS), (folder / _ARRAYS).open("rb") as file:
-        arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+def read_beam(folder: str | Path, *, arrays: bool = True) -> BeamResult:
+    """Read what `write_beam` kept. In `settings`, paths come back as text and tuples as lists.
+
+    Without `arrays`, which is quicker, None stands for each of them.
+    """
+    folder, stored = Path(folder), None
+    if arrays:
+        with layout.naming_damage(folder / _ARRAYS), (folder / _ARRAYS).open("rb") as file:
+            stored = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
     with layout.naming_damage(folder / RECORD):
-        return layout.read_versioned_json(folder / RECORD, partial(decode, arrays))["beam"]
+        return layout.read_versioned_json(folder / RECORD, partial(decode, stored))["beam"]
 
 
 def _fill(folder: Path, beam: BeamResult, extra_files: Mapping[str, str]) -> None:

@@ -70,9 +70,11 @@ class Encoder:
         return {"$array": name, "start": start, "shape": array.shape}
 
 
-def decode(arrays: Mapping[str, np.ndarray], item: dict[str, Any]) -> Any:
+def decode(arrays: Mapping[str, np.ndarray] | None, item: dict[str, Any]) -> Any:
     """Undo `Encoder.encode` for one JSON object whose members are already decoded."""
     if "$array" in item:
+        if arrays is None:
+            return None
         start, shape = item["start"], item["shape"]
         return arrays[item["$array"]][start : start + math.prod(shape)].reshape(shape)
     if "$float" in item:

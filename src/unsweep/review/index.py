@@ -1,0 +1,131 @@
+"""A run's table as arrays, kept in its folder so that a million rows open at once."""
+
+import hashlib
+import json
+import logging
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
+
+from unsweep.files import atomic_path
+from unsweep.formats.runs import ListedBeams, beam_folder, layout, open_run, read_digest
+from unsweep.formats.runs.table import SCALARS
+from unsweep.physics import dispersion_delay_s
+from unsweep.progress import track
+from unsweep.version import __version__
+
+logger = logging.getLogger(__name__)
+
+WORK = "review"  # the folder of what can be made again; the labels are not in it
+NUMBERS = ("score", "sigma", "snr", "dm", "dm_err", "period_s", "time_s", "width_s", "npulses")
+TEXTS = ("beam", "kind", "known_source", "notes")
+_INDEX = "index.npz"
+
+
+class Beam(NamedTuple):
+    name: str
+    observation: str  # its start and pointing, which tell apart two files of one name
+    duration_s: float
+    sweep_s_per_dm: float
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    """Row i is the candidate of rank i + 1. NaN is unknown."""
+
+    edition: str  # changes whenever the run's table is written
+    columns: dict[str, np.ndarray]  # NUMBERS, codes of TEXTS, and the `number` within the beam
+    texts: dict[str, list[str]]  # sorted, so that codes sort as their texts do
+    beams: list[Beam]  # by code
+
+    def __len__(self) -> int:
+        return len(self.columns["score"])
+
+    def values(self, name: str, rows: np.ndarray) -> list[Any]:
+        """Plain values of one column, with None for what is unknown."""
+        column = self.columns[name][rows]
+        if name in TEXTS:
+            return [self.texts[name][code] for code in column.tolist()]
+        return np.where(np.isfinite(column), column, np.array(None)).tolist()
+
+    def rows_of(self, beam: int) -> np.ndarray:
+        order, edges = self._by_beam
+        return order[edges[beam] : edges[beam + 1]]
+
+    @cached_property
+    def _by_beam(self) -> tuple[np.ndarray, np.ndarray]:
+        codes = self.columns["beam"]
+        counts = np.bincount(codes, minlength=len(self.beams))
+        return np.argsort(codes, kind="stable"), np.append(0, counts.cumsum())
+
+
+def edition_of(folder: Path) -> str:
+    finished = (folder / layout.INDEX).is_file()
+    state = (folder / (layout.INDEX if finished else layout.BEAMS)).stat()
+    about = __version__, NUMBERS, TEXTS, finished, state.st_ino, state.st_mtime_ns, state.st_size
+    return hashlib.sha256(repr(about).encode()).hexdigest()[:16]
+
+
+def open_index(folder: Path) -> Index:
+    layout.require_run_folder(folder)
+    edition = edition_of(folder)
+    if columns := read_kept(folder / WORK / _INDEX, edition):
+        texts, beams = json.loads(columns.pop("words").tobytes())
+        return Index(edition, columns, texts, [Beam(*beam) for beam in beams])
+    index = _build(folder, edition)
+    words = np.frombuffer(json.dumps([index.texts, index.beams]).encode(), np.uint8)
+    with suppress(OSError):  # Without it, the next start is only slower.
+        keep(folder / WORK / _INDEX, edition, words=words, **index.columns)
+    return index
+
+
+def keep(path: Path, edition: str, **arrays: Any) -> None:
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        np.savez(file, edition=edition, **arrays)
+
+
+def read_kept(path: Path, edition: str) -> dict[str, np.ndarray]:
+    """What `keep` wrote for this edition of the run; nothing if it is stale or damaged."""
+    with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), path.open("rb") as file:
+        kept = np.lib.npyio.NpzFile(file)
+        if kept["edition"] == edition:
+            return {name: kept[name] for name in kept if name != "edition"}
+    return {}
+
+
+def _build(folder: Path, edition: str) -> Index:
+    run = open_run(folder)
+    assert isinstance(run.beams, ListedBeams)
+    listings = run.beams.listings
+    if len(listings) > 1000:
+        logger.info("Indexing %s beams, which is done once", f"{len(listings):,}")
+    places = np.array(run.ranking, np.int32).reshape(-1, 2)
+    rows = [listings[beam].rows[number] for beam, number in run.ranking]
+
+    def column(name: str) -> list[Any]:
+        return list(map(itemgetter(list(SCALARS).index(name)), rows))
+
+    columns = {name: np.array(column(name), float) for name in NUMBERS}
+    texts = {}
+    for name in TEXTS:
+        words = run.beam_names if name == "beam" else column(name)
+        texts[name] = sorted(set(words))
+        codes = {text: code for code, text in enumerate(texts[name])}
+        columns[name] = np.array([codes[word] for word in words], np.int32)
+    columns |= {"beam": columns["beam"][places[:, 0]], "number": places[:, 1]}
+    beams = [_beam(folder, name) for name in track(texts["beam"], "Indexing")]
+    return Index(edition, columns, texts, beams)
+
+
+def _beam(folder: Path, name: str) -> Beam:
+    d = read_digest(beam_folder(folder, name))
+    observation = f"{d.start_mjd:.6f} {d.ra_deg or 0:.4f} {d.dec_deg or 0:.4f}"
+    low_mhz, high_mhz = (d.centre_mhz + side * d.bandwidth_mhz / 2 for side in (-1, 1))
+    sweep_s = float(dispersion_delay_s(1.0, low_mhz, high_mhz)) if low_mhz > 0 else 0.0
+    return Beam(name, observation, d.duration_s, sweep_s)
