@@ -82,13 +82,15 @@ def test_a_session_from_the_first_label_to_a_killed_server(page, serve, survey, 
     settled(page)
     assert sorted(labels(page)) == ["interference"] * 2 + ["noise"] * 18
     press(page, "u", "Escape")
+    page.click("th:has-text('#')")
+    assert press(page, "j", "j", *"44444") == 8
 
     page.click("#retrain")
     page.wait_for_selector("#status:has-text('Retrained')")
     assert 21 <= settled(page) < 30
     with page.expect_download() as download:
         page.click("#export")
-    assert len(download.value.path().read_text().splitlines()) == 4
+    assert len(download.value.path().read_text().splitlines()) == 9
     assert errors == []
     assert all(request.startswith((url.partition("?")[0], "data:")) for request in requests)
 
@@ -102,4 +104,4 @@ def test_a_session_from_the_first_label_to_a_killed_server(page, serve, survey, 
     assert "Not done" in page.inner_text("#trouble")
     with Review(survey) as review:
         assert review.select(label="tier 2").tolist() == [rank]
-        assert review.counts()["unlabelled"] == 146
+        assert review.counts()["unlabelled"] == 141
