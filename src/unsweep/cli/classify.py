@@ -11,7 +11,8 @@ from unsweep.cli._learning import FILE, keep_inputs
 @click.argument("model", type=FILE)
 @click.argument("table", type=FILE)
 @click.option("-o", "--output", type=FILE, required=True, help="A CSV, or a .parquet file.")
-def command(model: Path, table: Path, output: Path) -> None:
+@click.option("--adapt/--no-adapt", default=True, help="Adapt to a shifted table.  [default: yes]")
+def command(model: Path, table: Path, output: Path, adapt: bool) -> None:
     """Score each row of a table with a trained model.
 
     Writes TABLE's rows, in order, with the columns `score` and `predicted` added. Features are
@@ -21,5 +22,5 @@ def command(model: Path, table: Path, output: Path) -> None:
     from unsweep.formats.tables import write_table
     from unsweep.learn.classify import classify
 
-    write_table(classify(model, table), output)
+    write_table(classify(model, table, adapt=adapt), output)
     click.echo(output)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from unsweep.errors import InputError
+from unsweep.features.profiles import FEWEST_BINS, rescale
 from unsweep.formats.tables import Table, name_key
 from unsweep.learn.model import Model
 
@@ -103,8 +104,49 @@ def _swapped(skewness: np.ndarray, kurtosis: np.ndarray) -> bool | None:
     return as_named > exchanged
 
 
+def look_like_profiles(x: np.ndarray, names: Sequence[str]) -> bool:
+    """Whether 32 or more numbered columns are phase bins, by their names or their values."""
+    stems = {re.sub(r"\d+$", "", name_key(name)) for name in names}
+    if len(names) < 32 or len(stems) > 1:
+        return False
+    if re.search("bin|phase|prof", stems.pop()):
+        return True
+    x = x[np.isfinite(x).all(axis=1)][:_CHECKED_ROWS]
+    if len(x) < 10:
+        return False
+    one_range = np.ptp(x.min(axis=1)) + np.ptp(x.max(axis=1)) < 1e-6 * np.ptp(x)
+    if one_range and len(np.unique(x[0])) > 8:
+        return True
+    x = rescale(x)
+    x -= x.mean(axis=1, keepdims=True)
+    typical = x.mean(axis=0)  # unrelated features differ by column more than by row
+    smooth = np.sum(x[:, 1:] * x[:, :-1]) > 0.2 * np.sum(x * x)
+    return bool(smooth and np.mean(typical**2) < 0.5 * np.mean(x * x))
+
+
+def _bins(table: Table) -> list[int]:
+    """The columns of a table of profiles: the longest series of numbered names, less any label."""
+    head = table.rows(0, 2000)
+    stems = {
+        i: re.sub(r"\d+$", "", name_key(name))
+        for i, name in enumerate(table.names)
+        if head.is_numeric(i) and not is_row_number(head, i)
+    }
+    commonest = [stem for stem, _ in Counter(stems.values()).most_common(1)]
+    bins = [i for i, stem in stems.items() if stem in commonest]
+    for end in (-1, 0):
+        if len(bins) % 2 and np.isin(head.numbers(bins[end]), (-1, 0, 1)).all():
+            del bins[end]
+    if len(bins) < 2 * FEWEST_BINS:
+        cause = f"the model takes profiles, in {2 * FEWEST_BINS} or more numbered columns"
+        raise InputError(f"{cause}; this table has {_listed(table.names)}", table.path)
+    return bins
+
+
 def match(model: Model, table: Table) -> list[int]:
     """The column that holds each of the model's features: by name, if both sides have names."""
+    if model.profile_version is not None:
+        return _bins(table)
     if table.has_header:
         renamed = table.renamed(_true_names(table.names, table.rows(0, _CHECKED_ROWS).numbers))
         found = [renamed.find(name, _lyon_name(name)) for name in model.features]

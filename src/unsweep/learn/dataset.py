@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from unsweep.errors import InputError
+from unsweep.features import profile_shape
 from unsweep.formats.tables import Table, name_key, read_table
 from unsweep.formats.text import is_number
 from unsweep.learn import columns
@@ -78,13 +79,15 @@ def read_dataset(
     group: str | None = None,
     ignore: Sequence[str] = (),
     positive: Sequence[str] = (),
+    profiles: bool | None = None,
 ) -> Dataset:
     """Read a labelled table. A column is given by its name, or by its number counting from 1.
 
     `label` defaults to the last column. `group` says which source each row came from; a blank
     is a source of its own. Every other numeric column is a feature, except identifiers and those
     in `ignore`. `positive` lists the labels that mean a source, if their wording does not say.
-    Rows without a label are left out.
+    Rows without a label are left out. `profiles` says that the columns are phase bins, to be
+    replaced by the features of their canonical form; None goes by their names and values.
     """
     table = read_table(path)
     if len(table) == 0:
@@ -119,6 +122,11 @@ def read_dataset(
     features = columns.feature_names(
         x, [table.names[i] for i in used] if table.has_header else None
     )
+    if profiles is None:
+        profiles = columns.look_like_profiles(x, features)
+    if profiles:
+        logger.info("Taking each row as a profile of %d bins", len(used))
+        x, features = profile_shape.shape_features(x), profile_shape.SHAPE_NAMES
     if repeated := [name for name, count in Counter(features).items() if count > 1]:
         raise InputError(f"more than one column is named {repeated[0]!r}", path)
 
@@ -138,6 +146,7 @@ def read_dataset(
             "columns": len(table.names),
             "label_column": label_column,
             "feature_columns": used,
+            "profile_bins": len(used) if profiles else None,
         },
     ).rows(labels >= 0)
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unsweep.errors import InputError
-from unsweep.learn.reference import SHARES, Reference, in_order, rank_correlations, some_rows
+from unsweep.learn.reference import SHARES, Reference, in_order, rank_correlations, ranks, some_rows
 
 if TYPE_CHECKING:
     from unsweep.learn.model import Model
@@ -100,6 +100,36 @@ def compared(
     rows = rows[:, [place[name] for name in kept]]
     rows = np.where(np.isfinite(rows), rows.clip(-1e30, 1e30), np.nan)
     return Reference.of(model.training, columns) if columns else None, rows, kept
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Rows that follow one another, beside the rest of their table."""
+
+    first: int  # places in the order, from 1
+    last: int
+    changed: bool
+    feature: str  # the one that differs most
+    distance: float
+
+
+def over_order(x: np.ndarray, names: Sequence[str]) -> list[Stretch]:
+    """Cut rows, given in order of time or beam, into up to 20 stretches, and test each."""
+    count = min(20, len(x) // (2 * FEWEST_ROWS))
+    if count < 2:
+        return []
+    chosen = some_rows(len(x), 5 * MOST_ROWS)
+    places, levels = ranks(x[chosen]), np.linspace(0.02, 0.98, 49)
+    parts = np.array_split(np.arange(len(chosen)), count)
+    below = np.array([(places[part, :, None] < levels).mean(axis=0) for part in parts])
+    distances = np.abs(below - np.median(below, axis=0)).max(axis=2)  # from the typical stretch
+    stretches = []
+    for part, gaps in zip(parts, distances, strict=True):
+        p_value = ks_p_value(gaps.max(), 1.1 / math.sqrt(len(part))) * distances.size
+        changed = bool(gaps.max() > 2 * LEAST_DISTANCE and p_value < FALSE_ALARMS)
+        first, last = (chosen[part[[0, -1]]] + 1).tolist()
+        stretches.append(Stretch(first, last, changed, names[gaps.argmax()], float(gaps.max())))
+    return stretches
 
 
 def ks_p_value(distance: float, noise: float) -> float:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from unsweep.errors import InputError
+from unsweep.features import profile_shape
 from unsweep.files import atomic_path
 from unsweep.learn.scorers import Chain, Rules, Stage
 from unsweep.version import __version__
@@ -39,9 +40,18 @@ class Model:
     imbalance: str = "none"
     validation: dict[str, float] = field(default_factory=dict)  # metrics on held-out folds
     training: dict[str, Any] = field(default_factory=dict)  # summary of the rows; JSON types only
+    profile_version: int | None = None  # if set, rows are profiles, which it prepares itself
+
+    def prepare(self, x: np.ndarray) -> np.ndarray:
+        """Rows of `features`: from profiles of any length if it was trained on profiles."""
+        return np.asarray(x) if self.profile_version is None else profile_shape.shape_features(x)
 
     def probabilities(self, x: np.ndarray) -> np.ndarray:
         """(rows, classes). Calibrated for the default learner; for others they only rank."""
+        return self.from_features(self.prepare(x))
+
+    def from_features(self, x: np.ndarray) -> np.ndarray:
+        """`probabilities`, for rows that are already prepared."""
         x = np.asarray(x)
         if x.ndim != 2 or x.shape[1] != len(self.features):
             raise InputError(f"expected rows of {len(self.features)} features, not shape {x.shape}")
@@ -103,6 +113,9 @@ def load_model(path: str | Path) -> Model:
             if header["version"] > FORMAT_VERSION:
                 cause = f"this model has format {header['version']}, which needs a newer unsweep"
                 raise InputError(cause, path)
+            if header.setdefault("profile_version") not in (None, profile_shape.VERSION):
+                cause = "this model prepares profiles as another unsweep did; train it again"
+                raise InputError(cause, path)
             header["scorer"] = _unpack(header["scorer"], archive)
         header |= {name: tuple(map(str, header[name])) for name in ("features", "classes")}
         model = Model(**{item.name: header[item.name] for item in fields(Model)})
@@ -110,7 +123,7 @@ def load_model(path: str | Path) -> Model:
             raise ValueError("it does not give one probability a class")
         if model.negatives not in range(1, len(model.classes)):
             raise ValueError("it lacks a positive or a negative class")
-        if np.isnan(model.score(np.zeros((1, len(model.features))))).any():
+        if np.isnan(model.from_features(np.zeros((1, len(model.features))))).any():
             raise ValueError("its scores are not numbers")
     except InputError:
         raise

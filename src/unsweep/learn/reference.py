@@ -72,10 +72,18 @@ class Marginal:
 
     def distance(self, ordered: np.ndarray, share: Any) -> np.ndarray:
         """Kolmogorov-Smirnov distance from sorted values, for a share or for each of several."""
+        return np.abs(np.subtract(*self._shares_below(ordered, share))).max(axis=-1)
+
+    def misfit(self, ordered: np.ndarray, share: Any) -> np.ndarray:
+        """`distance`, but as keen in the tails, where the sources are, as in the middle."""
+        found, expected = (np.arcsin(np.sqrt(v)) for v in self._shares_below(ordered, share))
+        return np.abs(found - expected).max(axis=-1)
+
+    def _shares_below(self, ordered: np.ndarray, share: Any) -> tuple[np.ndarray, np.ndarray]:
         share = np.asarray(share)[..., None]
         expected = (1 - share) * self._below[0] + share * self._below[1]
-        gap = np.abs(ordered.searchsorted(self.knots) / len(ordered) - expected).max(axis=-1)
-        return np.maximum(gap - 0.005, 0)  # percentiles say no more than that
+        found = ordered.searchsorted(self.knots) / len(ordered)
+        return found, found.clip(expected - 0.005, expected + 0.005)  # all that percentiles say
 
     def quantiles(self, levels: Any, share: float) -> np.ndarray:
         values = np.sort(np.r_[self.others, self.sources])
@@ -98,7 +106,9 @@ class Reference:
     def of(cls, training: dict[str, Any], columns: list[int]) -> "Reference":
         sides = [training[f"{side}_quantiles"] for side in ("negative", "positive")]
         marginals = tuple(
-            Marginal(*(np.array(side[i] or training["quantiles"][i]) for side in sides))
+            Marginal(
+                *(np.array(side[i] or training["quantiles"][i] or [0.0] * 101) for side in sides)
+            )
             for i in columns
         )
         others, sources = (training.get(f"{s}_sample", []) for s in ("negative", "positive"))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from unsweep.errors import InputError
+from unsweep.features import profile_shape
 from unsweep.learn.dataset import read_dataset
 from unsweep.learn.fitting import fit
 from unsweep.learn.model import Model
@@ -25,15 +26,19 @@ def train(
     ignore: Sequence[str] = (),
     positive: Sequence[str] = (),
     binary: bool = False,
+    profiles: bool | None = None,
     seed: int = 42,
 ) -> Model:
     """Train a classifier on a CSV, TSV, ARFF or Parquet table; `Model.save` stores it.
 
     `imbalance` is none, weights, oversample, smote or undersample; None takes the learner's own.
     `recall` or `max_fpr` sets the threshold on validation folds. `binary` merges all the kinds
-    of source into one class. `label`, `group`, `ignore` and `positive` are `read_dataset`'s.
+    of source into one class. `label`, `group`, `ignore`, `positive` and `profiles` are
+    `read_dataset`'s. A model trained on profiles takes profiles, and prepares them itself.
     """
-    data = read_dataset(table, label=label, group=group, ignore=ignore, positive=positive)
+    data = read_dataset(
+        table, label=label, group=group, ignore=ignore, positive=positive, profiles=profiles
+    )
     if binary and len(data.classes) == 2:
         raise InputError("--binary has no effect: there are only two classes", table)
     data = data.binary() if binary else data
@@ -43,4 +48,5 @@ def train(
             "At this recall most other rows pass too; try a lower one or another learner"
         )
     settings = {"seed": seed, "recall": recall, "max_fpr": max_fpr, "grouped": group is not None}
-    return replace(model, training=data.summary() | settings)
+    version = profile_shape.VERSION if data.layout["profile_bins"] else None
+    return replace(model, training=data.summary() | settings, profile_version=version)
