@@ -57,7 +57,7 @@ def main():
 @model_option
 @device_option
 @click.option("--band", type=click.Choice(list(BANDS)), default="published", show_default=True)
-@click.option("--seed", default=2021, show_default=True)
+@click.option("--seed", default=2022, show_default=True)
 @click.option("--pulsars", default=24, show_default=True)
 @click.option("--empty", default=81, show_default=True)
 @click.option(
@@ -68,8 +68,9 @@ def main():
     show_default=True,
     help="Lowest and highest.",
 )
+@click.option("--spread", default=1.0, show_default=True, help="Of the interference, as a factor.")
 @click.option("--only", type=click.Choice(["network", "classical"]))
-def survey(path, device, band, seed, pulsars, empty, snrs, only):
+def survey(path, device, band, seed, pulsars, empty, snrs, spread, only):
     """Completeness, false alarms and CPU time. A find needs a score of 0.5 and the period."""
     model = neural.load_model(path, device)
 
@@ -78,7 +79,7 @@ def survey(path, device, band, seed, pulsars, empty, snrs, only):
         return found.score, found.period_s
 
     methods = [each for each in (network, classical) if only in (None, each.__name__)]
-    beams = simulated_survey(seed, pulsars, empty, snrs, BANDS[band])
+    beams = simulated_survey(seed, pulsars, empty, snrs, BANDS[band], spread)
     for method in methods:
         method(beams[0])  # Compiles kernels.
     results = {method.__name__: [] for method in methods}

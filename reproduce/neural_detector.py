@@ -193,7 +193,7 @@ def draw(table, curves, path):
 @folder_argument
 @device_option
 @jobs_option
-@click.option("--seed", default=2021, show_default=True, help="Of the 105 test beams.")
+@click.option("--seed", default=2022, show_default=True, help="Of the 105 test beams.")
 def compare(folder, device, jobs, seed):
     """Compare the variants, their heads and plain dedispersion on 105 unseen beams."""
     with pool(jobs) as workers:

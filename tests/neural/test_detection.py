@@ -64,10 +64,11 @@ def test_a_pulsar_outside_the_dms_asked_for_does_not_count(model):
     assert neural.detect(simulated(SHORT, [PULSAR]), model, dm_max=200).score < 0.5
 
 
-@pytest.mark.parametrize(("period_s", "width_s"), [(0.0089, 0.001), (1.9, 0.03)])
-def test_a_bright_pulsar_beyond_the_periods_keeps_its_own(model, period_s, width_s):
-    found = neural.detect(simulated(SHORT, [Pulsar(period_s, 100, 60, width_s)]), model)
-    assert found.period_s == pytest.approx(period_s, rel=1e-3)
+@pytest.mark.parametrize("pulsar", [Pulsar(0.0089, 100, 60, 0.001), Pulsar(0.41, 90, 2000, 0.008)])
+def test_very_fast_or_bright_pulsars_keep_their_period(model, pulsar):
+    found = neural.detect(simulated(SHORT, [pulsar]), model)
+    assert found.score > 0.9
+    assert found.period_s == pytest.approx(pulsar.period_s, rel=1e-3)
 
 
 def test_a_pulsar_is_found_in_real_noise(model, data):

@@ -91,6 +91,15 @@ def test_filtering_takes_shared_red_noise_and_a_pulsed_sub_band(tiny):
     np.testing.assert_allclose(np.delete(clean, 4, 0).std(axis=1), 1, atol=0.03)
 
 
+def test_filtering_takes_spikes_and_leaves_the_time_between_them(tiny):
+    subbands = np.random.default_rng(0).normal(size=(14, 2**15)).astype(np.float32)
+    spiky = subbands + np.float32(5) * np.isin(np.arange(2**15) // 16, [100, 333, 801])
+    clean, quiet = (filtered(each, np.empty((0, 2)), tiny) for each in (spiky, subbands))
+    left = (clean - quiet).mean(axis=0).reshape(-1, 16).mean(axis=1)
+    assert np.abs(left).max() < 2
+    assert left[1000:].std() < 0.02
+
+
 def test_refilling_restores_white_noise_at_zero_dm():
     rng = np.random.default_rng(0)
     subbands = rng.normal(size=(14, 2**15)).astype(np.float32)

@@ -54,14 +54,15 @@ def draw_pulsar(rng: np.random.Generator, recipe: Recipe, snr: float) -> Pulsar:
     )
 
 
-def draw_interference(rng: np.random.Generator) -> Interference:
-    """From a third to three times the typical amounts; a third of beams have a pulsed channel."""
+def draw_interference(rng: np.random.Generator, spread: float = 3.0) -> Interference:
+    """The typical amounts, each within a factor `spread`. One beam in 3 has a pulsed channel."""
     typical = Interference.typical(
         mains_hz=rng.choice([50.0, 60.0]), noisy_fraction=(rng.random() < 1 / 3) / SUBBANDS
     )
     amounts = ("spikes_per_s", "patches_per_s", "mains_snr", "red_knee_hz")
     return replace(
-        typical, **{name: getattr(typical, name) * log_uniform(rng, 1 / 3, 3) for name in amounts}
+        typical,
+        **{name: getattr(typical, name) * log_uniform(rng, 1 / spread, spread) for name in amounts},
     )
 
 

@@ -5,7 +5,7 @@ from scipy import fft
 
 from unsweep.neural.recipe import Recipe
 from unsweep.spectrum import bins_within, noise_level
-from unsweep.statistics import median
+from unsweep.statistics import median, robust_sigma
 
 # Powers are over a sub-band's own noise.
 _LINE_POWER = 20.0
@@ -14,6 +14,7 @@ _RUINOUS_POWER = 2000.0
 _SLOWEST_LINE_HZ = 1.0
 _MOST_DROPPED = 4
 _WIDEST_LINE_HZ = 20.0  # Notching anything wider would blind the network.
+_OUTLIER_SIGMA = 3.0
 _RED_SHARE = 16  # of the spectrum, the lowest part in this many can be red
 
 
@@ -87,9 +88,25 @@ def _remove_lone_lines(spectrum: np.ndarray, noises: np.ndarray, span_s: float) 
 def _shared_excess(spectrum: np.ndarray, noises: np.ndarray) -> np.ndarray:
     """What to subtract from each sub-band: their sum, as far as it holds more than white noise."""
     total = spectrum.sum(axis=0)
+    # Spikes left in would raise the level, and so cost pulsars at every other moment too.
+    spikes = fft.rfft(_outliers(fft.irfft(total)))
+    total -= spikes
     excess = _excess(total, noises)
     shares = np.maximum(1 - 1 / np.maximum(excess, 1e-20), 0)
     # Sub-bands feel it unequally. Where there is none to measure, they count by their noise.
     weights = total.conj() * (shares / np.maximum(excess, 1)).astype(np.float32)
     couplings = (spectrum @ weights).real + 10 * noises
-    return np.outer(couplings / max(couplings.sum(), 1e-20), shares * total)
+    return np.outer(couplings / max(couplings.sum(), 1e-20), shares * total + spikes)
+
+
+def _outliers(series: np.ndarray, scales: int = 7) -> np.ndarray:
+    """What stands out from the noise on any scale, by soft thresholding of Haar wavelets."""
+    half = len(series) // 2
+    first, second = series[: 2 * half : 2], series[1 : 2 * half : 2]
+    steps = (first - second) / 2
+    limit = _OUTLIER_SIGMA * robust_sigma(steps)
+    steps -= steps.clip(-limit, limit)
+    means = _outliers((first + second) / 2, scales - 1) if scales > 1 and half >= 64 else 0
+    found = np.zeros_like(series)
+    found[: 2 * half : 2], found[1 : 2 * half : 2] = means + steps, means - steps
+    return found

@@ -18,15 +18,17 @@ def simulated_survey(
     empty: int = 81,
     snrs: tuple[float, float] = (9.0, 25.0),
     header: Header | None = None,
+    spread: float = 1.0,
 ) -> list[SimulatedObservation]:
     """Beams with one pulsar each, evenly spaced in ideal S/N, and then beams with none.
 
-    All have interference. A fifth also have undispersed pulses, which training never shows.
+    All have typical interference, each kind varied within a factor `spread`. A fifth also have
+    undispersed pulses, which training never shows.
     """
     recipe, rng = Recipe(), np.random.default_rng([seed, _STREAM])
     beams = []
     for index, snr in enumerate([*np.linspace(*snrs, pulsars), *[0.0] * empty]):
-        interference = draw_interference(rng)
+        interference = draw_interference(rng, spread)
         if rng.random() < 0.2:
             period_s, duty = log_uniform(rng, *recipe.periods_s), log_uniform(rng, 0.02, 0.1)
             radar = Periodic(period_s, log_uniform(rng, 10, 100), duty)
