@@ -87,7 +87,7 @@ class Standing:
                 "beam": [storable(beam.name) for beam in beams],
                 "observation": [beam.observation for beam in beams],
                 "known_source": [*map(storable, index.values("known_source", part))],
-                "npulses": index.columns["npulses"][part].astype(int).tolist(),
+                "npulses": np.nan_to_num(index.columns["npulses"][part]).astype(int).tolist(),
             }
             yield from zip(*(made.get(n) or index.values(n, part) for n in SOURCE), strict=True)
 

@@ -185,7 +185,7 @@
   }
 
   async function label(name) {
-    if (!current) return;
+    if (!current) throw new Error("no candidate is on show");
     const row = current;
     const answer = await ask("label", { place, label: name });
     row.label = name;
