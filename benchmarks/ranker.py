@@ -2,17 +2,22 @@
 
     python benchmarks/ranker.py train    # rewrites src/unsweep/ranking/shipped.json
     python benchmarks/ranker.py test
+    python benchmarks/ranker.py calibrate    # the cost of 200 injections into one `faint` beam
 
 Every beam comes from `unsweep.ranking.scenes`, and is searched as a user's would be.
 """
 
 import logging
+import time
 
 import click
 import numpy as np
+from workloads import DM_MAX, faint
 
+import unsweep
 from unsweep.formats.events import EventBeam
-from unsweep.observation import ArrayObservation
+from unsweep.jobs.calibration import calibrate
+from unsweep.observation import ArrayObservation, Section
 from unsweep.pipeline.beam import search_beam
 from unsweep.pipeline.detection import periodic_settings, plan_for, search_on_cpu
 from unsweep.pipeline.listed_events import group_events
@@ -103,6 +108,20 @@ def train():
 def test(beams, model):
     rows = [row for n in range(beams) for row in examples(FIRST_TEST_SEED + n, test=True)]
     compare(rows, load_ranker(model))
+
+
+@main.command("calibrate")
+def calibration_cost():
+    beam = faint(100, empty=True)
+    observation = ArrayObservation(beam.header, beam.read(0, beam.header.nsamples))
+    options = {"dm_max": DM_MAX["faint"], "threads": 1}
+    calibrate(Section(observation, 0, 2**13), injections=20, **options)  # loads the kernels
+    start = time.process_time()
+    unsweep.search(observation, **options)
+    middle = time.process_time()
+    click.echo(calibrate(observation, **options).summary())
+    search_s, calibrate_s = middle - start, time.process_time() - middle
+    click.echo(f"{calibrate_s:.1f} s, or {calibrate_s / search_s:.1f} searches of {search_s:.1f} s")
 
 
 if __name__ == "__main__":

@@ -114,9 +114,9 @@ def calibrate(
     calibration = Calibration(
         injections=outcomes,
         completeness={
-            kind: fit_completeness(*np.transpose(own), snr_range)
+            kind: fit_completeness([i.snr for i in own], [i.found for i in own], snr_range)
             for kind in _NAMES
-            if (own := [(item.snr, item.found) for item in outcomes if item.kind == kind])
+            if (own := [item for item in outcomes if item.kind == kind])
         },
         ranker=fit_ranker(real + false, labels, start, local=False, freedom=_FREEDOM),
         false_alarms=sum(c.score >= FOUND_SCORE for c in false) if reversible else None,

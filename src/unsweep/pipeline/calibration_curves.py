@@ -1,5 +1,6 @@
 """Completeness against S/N, from sources that were found or missed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,12 +33,14 @@ class Completeness:
         return float(np.interp(share, curve, self.snr)) if curve[0] <= share <= curve[-1] else None
 
 
-def fit_completeness(snr: np.ndarray, found: np.ndarray, ends: tuple[float, float]) -> Completeness:
+def fit_completeness(
+    snr: Iterable[float], found: Iterable[bool], ends: tuple[float, float]
+) -> Completeness:
     """A logistic curve in log S/N under a ceiling, averaged over a grid of its three parameters."""
     middles = np.linspace(np.log(ends[0]) - 0.5, np.log(ends[1]) + 0.5, 120)
     grid = np.stack([axis.ravel() for axis in np.meshgrid(middles, _SOFTNESSES, _CEILINGS)])
 
-    def curve(at: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+    def curve(at: np.ndarray | float, parameters: np.ndarray) -> np.ndarray:
         middle, softness, ceiling = parameters
         return 1e-9 + ceiling * special.expit((np.log(at) - middle) / softness)
 

@@ -16,9 +16,10 @@ logger = logging.getLogger(__name__)
 
 # These differ between any two skies, and say nothing of whether the ranker applies.
 _UNCHECKED = {"snr", "noise_log_odds", "sweep_widths", "source_pulses", *(i.name for i in LOCAL)}
+_UNCHECKED |= {"time_noise_ratio", "band_noise_ratio"}  # They follow the duty cycle.
 _FEWEST_OF_CLASS, _SAMPLE_ROWS, _MOST_BEAMS = 20, 100, 60
 # No real population matches a training set exactly. This Kolmogorov-Smirnov distance matters.
-_LARGE_DISTANCE = 0.4
+_LARGE_DISTANCE = 0.6
 
 
 def _significant(candidates: Sequence[Candidate]) -> np.ndarray:

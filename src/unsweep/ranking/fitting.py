@@ -72,10 +72,10 @@ def _fit(
 
     x, rule = start.design(rows), rule_log_odds(rows)
     log_noise = np.clip([c.odds.log_noise for c in rows if c.odds], -50, 50)
-    spreads = np.full(start.first.shape, freedom)
-    spreads[:, 0] *= 2
-    spreads[_local_rows(start)] *= local
-    spreads = np.append(spreads, np.full(len(start.second), 2 * freedom))
+    of_first = np.full(start.first.shape, freedom)
+    of_first[:, 0] *= 2
+    of_first[_local_rows(start)] *= local
+    spreads = np.append(of_first, np.full(len(start.second), 2 * freedom))
     origin = np.append(start.first, start.second)
 
     def weights(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -77,7 +77,7 @@ def values_of(candidates: Sequence[Candidate], inputs: Sequence[Input]) -> np.nd
     rows = []
     for c in candidates:
         assert c.odds
-        known = c.features | (c.cutout_features or {})
+        known: dict[str, float | None] = {**c.features, **(c.cutout_features or {})}
         known |= {"snr": c.snr, "dm": c.dm, "width_s": c.width_s}
         known |= {"period_s": c.period_s, "rule_log_odds": c.odds.log_interference}
         known["noise_log_odds"] = c.odds.log_noise
