@@ -1,6 +1,6 @@
 """The experiments of Lyon's (2017) notebook on distribution shift, and tests of adaptation.
 
-python reproduce/distribution_shift.py notebook|surveys|profiles DATA_FOLDER
+python reproduce/distribution_shift.py notebook|surveys|distorted|profiles DATA_FOLDER
 """
 
 import argparse
@@ -94,13 +94,17 @@ def surveys(folder):
         *(f"{f1(m.score(lotaas.x), lotaas.labels):.3f}" for m in (model, plan)),
         plan.steps,
     )
+
+
+def distorted(folder):
+    htru = read_dataset(folder / "htru2/HTRU_2.csv")
     train, test = next(iter(cross_validation(htru.labels, None, 2, 0)))
-    model, labels = trained(htru.x[train], htru.labels[train], "default"), htru.labels[test]
+    model, labels = trained(htru.x[train], htru.labels[train], "boosting"), htru.labels[test]
     print("Flagged; F1 as it is, adapted, and retrained")
     for distort in distortions.HELD_OUT:
         x = distort(htru.x, htru.labels, random)
         plan = adapt(model, x[test])
-        scorers = model, plan, trained(x[train], htru.labels[train], "default")
+        scorers = model, plan, trained(x[train], htru.labels[train], "boosting")
         print(
             distort.__name__,
             plan.drift.shifted,
@@ -115,7 +119,7 @@ def surveys(folder):
 
 
 if __name__ == "__main__":
-    experiments = {run.__name__: run for run in (notebook, profiles, surveys)}
+    experiments = {run.__name__: run for run in (notebook, profiles, surveys, distorted)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiment", choices=experiments)
     parser.add_argument("data", type=Path)

@@ -202,7 +202,7 @@ def _joint(
     p_value = min(1.0, math.comb(len(columns), 2) * math.erfc(deviations / math.sqrt(2)))
     return JointDrift(
         shifted=bool(change[a, b] >= LEAST_CORRELATION_CHANGE and p_value < FALSE_ALARMS),
-        features=(names[columns[a]], names[columns[b]]),
+        features=(names[int(columns[a])], names[int(columns[b])]),
         trained=float(trained[a, b]),
         found=float(found[a, b]),
         p_value=p_value,
