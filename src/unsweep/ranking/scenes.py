@@ -199,7 +199,9 @@ def _drifting(d: _Draws) -> Iterator[Source]:
     for _ in range(3):
         steady = d.transmitter(band_mhz=d.band(0.03, 0.6), modulation=0.8)
         bend = d.rng.normal(0, 0.5) * steady.period_s / d.duration_s**2
-        yield replace(steady, accel_m_s2=2.4e9 * bend, jitter_s=0.3 * steady.width_s)
+        most_m_s2 = 2e7 / d.duration_s  # within what the simulator takes
+        accel_m_s2 = float(np.clip(2.4e9 * bend, -most_m_s2, most_m_s2))
+        yield replace(steady, accel_m_s2=accel_m_s2, jitter_s=0.3 * steady.width_s)
 
 
 def _packets(d: _Draws) -> Iterator[Source]:
