@@ -109,11 +109,7 @@ def _event_task(source: EventSource) -> Task:
 def _rank_task(
     settings: Settings, record: dict[str, Any], task: Task
 ) -> Iterator[BeamResult | Failure]:
-    shared = (
-        read_sky_settings(settings),
-        settings.site,
-        settings.model and load_ranker(settings.model),
-    )
+    shared = read_sky_settings(settings), settings.site, load_ranker(settings.model)
     if isinstance(task.source, Failure):
         yield task.source
     elif isinstance(task.source, EventSource):

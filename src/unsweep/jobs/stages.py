@@ -22,6 +22,7 @@ from unsweep.pipeline.budget import share_out
 from unsweep.pipeline.detection import plan_for
 from unsweep.pipeline.preparation import Source, open_source, paths_of, prepare, user_mask
 from unsweep.pipeline.sections import sections_of
+from unsweep.ranking import described, rescore
 from unsweep.settings import CLEANING, PLANNING, RESOURCES, SKY, Settings
 from unsweep.sifting import periodic_candidate
 from unsweep.survey import Task, run_survey
@@ -156,7 +157,7 @@ def fold(
                 )
                 guess = replace(guess, width_s=found.width_s)
         space = search_space(header, plan_for(header, settings), settings)
-        candidates = [periodic_candidate(found, Search(0), space)]
+        candidates = rescore([described(periodic_candidate(found, Search(0), space))])
         yield BeamResult(
             name=header.name,
             paths=tuple(str(path.absolute()) for path in paths_of(files)),

@@ -79,9 +79,8 @@ def search_beam(
             whole = replace(space, duration_s=header.duration_s)
             pulses = find_pulses(found.pulses, space.sweep_s_per_dm)
             bursts = link_bursts(distinct_pulses(found.bursts, whole), whole, pulses)
-            watcher.candidates = list(map(described, pulsars + bursts))
-            if settings.model:
-                watcher.candidates = rescore(watcher.candidates, load_ranker(settings.model))
+            ranker = load_ranker(settings.model)
+            watcher.candidates = rescore([*map(described, pulsars + bursts)], ranker)
             listed, unlisted = shortlist(watcher.candidates)
             listed = placed_on_sky(listed, header, source, settings, catalogue)
 

@@ -85,9 +85,7 @@ def rank_events(
     timings = Timings()
     with timings.stage("rank"):
         grouped = group_events(beam)
-        listed, unlisted = shortlist(
-            rescore(grouped.sources, ranker) if ranker else grouped.sources
-        )
+        listed, unlisted = shortlist(rescore(grouped.sources, ranker))
         listed = [_with_events(source, grouped, beam.clustered) for source in listed]
         listed = sky.annotate(listed, edge_to_edge(beam.header), catalogue=catalogue, site=site)
 

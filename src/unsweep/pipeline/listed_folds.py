@@ -37,8 +37,7 @@ def rank_fold(
         dm_span=max(measurement.dm, USUAL_DM_SPAN),
     )
     candidate = described(periodic_candidate(measurement, Search(0), space))
-    if ranker:
-        (candidate,) = rescore([candidate], ranker)
+    (candidate,) = rescore([candidate], ranker)
     if not duration_s > 0:
         candidate = replace(candidate, period_err_s=None, accel_err_m_s2=None)
     elif not header.duration_s:
