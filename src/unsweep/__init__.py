@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from unsweep.formats import open as open
     from unsweep.formats.runs import Run as Run
     from unsweep.formats.runs import open_run as open_run
+    from unsweep.jobs.calibration import calibrate as calibrate
     from unsweep.jobs.demonstration import demo as demo
     from unsweep.jobs.estimate import describe_search as describe_search
     from unsweep.jobs.ranking import rank as rank
@@ -31,6 +32,7 @@ _HOMES = {
     "InputError": "errors",
     "Run": "formats.runs",
     "Settings": "settings",
+    "calibrate": "jobs.calibration",
     "classify": "learn.classify",
     "clean": "jobs.stages",
     "dedisperse": "jobs.stages",

@@ -67,8 +67,6 @@ def report_drift(beams: Sequence[BeamResult], ranker: Ranker) -> None:
     """Log what the check finds in a sample of the beams."""
     sample = [c for i in some_rows(len(beams), _MOST_BEAMS).tolist() for c in beams[i].candidates]
     found = check_drift(sample, ranker)
-    if not found:
-        logger.info("Drift check: too few significant candidates to compare with the ranker's")
     for kind, result in found.items():
         moved = sorted(result.features, key=lambda feature: -feature.distance)
         names = [f.name for f in moved if f.shifted and f.distance >= _LARGE_DISTANCE]
