@@ -169,8 +169,8 @@ def _searches(value: Any) -> tuple[str, ...]:
 def _ranges(value: Any) -> tuple[tuple[float, float], ...]:
     ranges = []
     for item in value.split(",") if isinstance(value, str) else value:
-        ends = item.split(":") if isinstance(item, str) else item
-        ends = sorted(map(float, ends if hasattr(ends, "__len__") else [ends]))
+        given: Any = item.split(":") if isinstance(item, str) else item
+        ends = sorted(map(float, given if hasattr(given, "__len__") else [given]))
         if len(ends) not in (1, 2) or not math.isfinite(sum(ends)):
             raise ValueError
         ranges.append((ends[0], ends[-1]))

@@ -156,7 +156,7 @@ def _clipped_means(parts: np.ndarray, edges: np.ndarray, out: np.ndarray) -> Non
             for i in range(count):
                 real, imaginary = pairs[np.uint64(2 * i)], pairs[np.uint64(2 * i + 1)]
                 total += min(real * real + imaginary * imaginary, ceiling)
-            previous, level = level, max(total / (count * CLIPPED_MEAN), 1e-20)
+            previous, level = level, max(float(total) / (count * CLIPPED_MEAN), 1e-20)
             if abs(level - previous) < SETTLED * level:
                 break
         out[block] = level

@@ -91,7 +91,7 @@ def _bridged(series: np.ndarray, missing: np.ndarray) -> np.ndarray:
 
 def _tapered(spectrum: np.ndarray) -> np.ndarray:
     """As if through a Hann window, so that a bright pulsar's lines do not leak into the noise."""
-    return np.convolve(spectrum, np.float32([-1, 2, -1]) / np.float32(6**0.5), "same")
+    return np.convolve(spectrum, np.array([-1, 2, -1], np.float32) / 6**0.5, "same")
 
 
 def _covered(outliers: np.ndarray, nsamples: int) -> np.ndarray:

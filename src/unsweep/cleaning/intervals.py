@@ -123,7 +123,7 @@ def _unsteady(drifts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     unsteady = np.zeros(len(live), bool)
     if live.sum() >= _FEWEST_CHANNELS:
         # A bright burst raises the plain spread of many channels, and the clipped spread of none.
-        squares = np.square(drifts) / max(1.0, robust_sigma(drifts[::4, live].ravel())) ** 2
+        squares = np.square(drifts) / max(1.0, float(robust_sigma(drifts[::4, live].ravel()))) ** 2
         plain = np.sqrt(squares.sum(axis=0)[live] / counts[live])
         clipped = np.sqrt(np.minimum(squares, 9).sum(axis=0)[live] / counts[live])
         margin = 1 + 4.5 / np.sqrt(2 * counts[live])

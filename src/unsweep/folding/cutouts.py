@@ -39,7 +39,9 @@ class _Window:
         sides = sides[(sides >= self._inside.start) & (sides < min(self._inside.stop, _CONTEXT))]
         if len(sides):
             total = self.rows[:, sides].sum(axis=0)
-            quiet = sides[np.abs(total - np.median(total)) <= 3 * max(robust_sigma(total), 1)]
+            quiet = sides[
+                np.abs(total - np.median(total)) <= 3 * max(float(robust_sigma(total)), 1)
+            ]
             self.rows[:, self._inside] -= self.rows[:, quiet].mean(axis=1, keepdims=True)
 
         delays = header.delays_s_per_dm(self.subband_mhz) / self.step_s

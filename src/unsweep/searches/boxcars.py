@@ -117,7 +117,7 @@ def _noise_excess(cells: np.ndarray, count: int, white: float, sample: np.ndarra
         ceiling, total = np.float32(9 * variance), np.float32(0)
         for i in range(size):
             total += min(sample[i], ceiling)
-        previous, variance = variance, total / size / CLIPPED_VARIANCE
+        previous, variance = variance, float(total) / size / CLIPPED_VARIANCE
         if variance < 1.02 * previous:
             break
     excess = variance / (2 * white)

@@ -4,6 +4,8 @@ A profile of b bins is stored with its first 32 repeated after it, so that any r
 be read a whole vector at a time. Profiles are float32 or, for twice the speed, int16.
 """
 
+from typing import Any
+
 import numpy as np
 
 from unsweep.compiled import kernel
@@ -24,7 +26,7 @@ def _lanes(work: np.ndarray) -> int:
 
 
 @kernel
-def _around(phase: int, bins: int) -> int:
+def _around(phase: Any, bins: int) -> Any:
     """phase % bins, below two turns; as unsigned numbers, a negative difference is the larger."""
     return np.int64(min(np.uint64(phase), np.uint64(phase - bins)))
 

@@ -45,7 +45,7 @@ def digest_of(beam: BeamResult, owner: str = "") -> Digest:
     if beam.mask is not None:
         known["masked_share"] = float(beam.mask.masked.mean()) if beam.mask.masked.size else 0.0
         known["birdies_hz"] = beam.mask.birdies_hz[:_MOST_BIRDIES, 0].tolist()
-    times_s = [
+    times_s: list = [
         [] if c.pulses is None else c.pulses["time_s"][np.argsort(-c.pulses["snr"])].tolist()
         for c in beam.candidates
     ]
