@@ -3,12 +3,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.metrics import f1_score
 
 from unsweep.features.profiles import canonical, centre_on_peak, resample, rescale
 from unsweep.learn.adaptation import adapt
 from unsweep.learn.classify import classify
+from unsweep.learn.dataset import read_dataset
 from unsweep.learn.drift import check, over_order
 from unsweep.learn.fitting import fit
+from unsweep.learn.separation import is_clearer, separation
 from unsweep.learn.training import train
 
 
@@ -34,6 +37,44 @@ def test_a_shift_is_named_and_undone(model, blobs, change, cause):
     plan = adapt(model, change(x))
     assert cause in plan.drift.features[1].cause
     assert np.mean((plan.score(change(x)) > 0.5) == model.predict(x)) > 0.97
+
+
+def test_verdicts_are_judged_without_labels(blobs):
+    data = blobs(1500)
+    x, truth = data.x, data.positive
+    assert separation(x[:, 1:2], truth) == pytest.approx(np.corrcoef(x[:, 1], truth)[0, 1] ** 2)
+    mixed = x @ np.random.default_rng(0).normal(size=(4, 4)) + 7
+    padded = np.c_[mixed, np.ones(len(x)), np.full(len(x), np.nan)]
+    assert separation(padded, truth) == pytest.approx(separation(x, truth))
+    for wrong in (x[:, 1] > 0, x[:, 1] > 400, x[:, 1] > np.inf):
+        assert is_clearer(x, wrong, truth)
+        assert not is_clearer(x, truth, wrong)
+
+
+def test_adapting_to_crosstalk_or_noise_does_no_harm(data):
+    htru = read_dataset(data / "htru2/HTRU_2.csv")
+    known, new = (htru.rows(np.arange(start, len(htru.x), 4)) for start in (0, 1))
+    model = replace(fit(known, "boosting", "none", validate=False), training=known.summary())
+    spread = np.subtract(*np.percentile(new.x, [84, 16], axis=0)) / 2
+    gains, refusals = [], 0
+    for seed in range(1, 7):
+        random = np.random.default_rng(seed)
+        x, truth = new.x / spread, new.positive
+        if seed < 6:
+            x = x @ (np.eye(8) + random.normal(0, 0.12, (8, 8))) * spread
+        else:
+            rich = truth | (random.random(len(x)) < 0.1)
+            x, truth = (x + random.normal(0, 3, x.shape))[rich] * spread, truth[rich]
+        plan = adapt(model, x)
+        gains.append(f1_score(truth, plan.score(x) > 0.5) - f1_score(truth, model.predict(x)))
+        if not plan.steps:
+            refusals += 1
+            assert plan.drift.shifted
+            assert "Not adapted" in plan.drift.notes[0]
+            assert np.array_equal(plan.score(x), model.score(x))
+    assert min(gains) > -0.02
+    assert max(gains) > 0.05
+    assert refusals
 
 
 def test_a_change_over_time_is_placed(blobs):

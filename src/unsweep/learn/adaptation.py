@@ -12,13 +12,16 @@ from unsweep.learn.drift import LEAST_DISTANCE, Drift, check, compare, compared
 from unsweep.learn.model import Model, finite
 from unsweep.learn.reference import SHARES, Reference, in_order, some_rows
 from unsweep.learn.selection import coordinates, cut_feature, strangeness
+from unsweep.learn.separation import is_clearer, separation
 
 FEWEST_ROWS = 200
 MOST_FEATURES = 128
 _STRANGE = 0.3
+_STRANGENESS_LEFT = 0.25  # a remedy that leaves less than this share needs no other evidence
 _DONORS = 8
 _ENOUGH_SKILL = 0.85  # of all the features' skill, for the others to be set aside
 _SURE_SCORE = 0.8
+_SLIGHT_BLUR = 0.03  # of separation: moving the threshold rightly can cost this much
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -90,8 +93,9 @@ def adapt(model: Model, x: np.ndarray) -> Adaptation:
     """Check rows of `model.features` for a shift, find its likely causes, and plan a remedy.
 
     No labels are used. Nothing is done if there is no shift, if the rows are a selection from the
-    training population, or if there are under 200. The result's `drift` has the causes, `steps`
-    says what is done, and `score(x)` gives the adapted scores.
+    training population, if there are under 200, or if the remedy neither makes them like training
+    rows nor sets the sources apart more clearly. The result's `drift` has the causes, `steps` says
+    what is done, and `score(x)` gives the adapted scores.
     """
     drift = check(model, x)
     reference, rows, names = compared(model, x)
@@ -113,7 +117,8 @@ def adapt(model: Model, x: np.ndarray) -> Adaptation:
     reference, rows, names = reference.only(filled), rows[:, filled], [names[i] for i in filled]
     if not compare(reference, rows, names).shifted:
         return unchanged("Only blanks set these rows apart, and the model allows for blanks")
-    if strangeness(reference, rows) < _STRANGE + 3 / np.sqrt(len(rows)):
+    familiar = _STRANGE + 3 / np.sqrt(len(rows))
+    if strangeness(reference, rows) < familiar:
         return unchanged(
             "Each row is like some training row, as after a cut on S/N, so their scores hold"
         )
@@ -140,7 +145,30 @@ def adapt(model: Model, x: np.ndarray) -> Adaptation:
         mappings={column[i]: mapping for i, mapping in mappings.items()},
         set_aside=tuple(column[i] for i in set_aside),
     )
-    return replace(plan, odds_factor=_odds_factor(plan, np.asarray(x)[some_rows(len(x), 10_000)]))
+    sample = finite(np.asarray(x)[some_rows(len(x), 10_000)])
+    weighted = replace(plan, odds_factor=_odds_factor(plan, sample))
+    kept = np.setdiff1d(np.arange(len(names)), set_aside)
+    before, after = (
+        strangeness(reference.only(kept), table[:, column][:, kept])
+        for table in (sample, plan.aligned(sample))
+    )
+    if after < max(familiar, _STRANGENESS_LEFT * before):
+        return weighted
+    return _supported(plan, weighted, sample) or unchanged(
+        "Not adapted: the remedy leaves these rows unlike training rows, and does not set sources"
+        " apart more clearly. The scores are the model's own; retrain on rows like these"
+    )
+
+
+def _supported(plan: Adaptation, weighted: Adaptation, x: np.ndarray) -> Adaptation | None:
+    """The remedy, with or without its odds factor, if its verdicts bear it out."""
+    before = plan.model.decide(plan.model.from_features(x))[0] > 0.5
+    plain, after = plan.score(x) > 0.5, weighted.score(x) > 0.5
+    # Sources that have moved get lower scores, which looks just like their being rarer.
+    allowed = _SLIGHT_BLUR * (2 if weighted.odds_factor > 1 else 1)
+    if separation(x, after) < separation(x, plain) - allowed:
+        weighted, after = plan, plain
+    return weighted if is_clearer(x, before, after) else None
 
 
 def _exchanges(reference: Reference, x: np.ndarray) -> np.ndarray:
