@@ -1,15 +1,8 @@
-"""Dedispersion and the searches on an NVIDIA GPU. Only the modules in here import CuPy."""
+"""The place for searches on a GPU, of which there are none yet."""
 
 from unsweep.errors import InputError
 
 
 def require_cuda() -> None:
-    """Raise InputError unless a search can run on a GPU."""
-    try:
-        import cupy
-    except ImportError:
-        raise InputError("--device cuda needs CuPy: pip install 'unsweep[cuda]'") from None
-    try:
-        cupy.cuda.runtime.getDeviceCount()
-    except RuntimeError as error:
-        raise InputError(f"--device cuda found no usable NVIDIA GPU ({error})") from None
+    """Refuse, so that a search asked of a GPU never runs on the CPU unannounced."""
+    raise InputError("--device cuda is not available in this version; searches run on the CPU")

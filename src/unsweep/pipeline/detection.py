@@ -1,7 +1,8 @@
 """Dedispersing at every trial DM, and searching each series while it is fresh."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -50,34 +51,19 @@ def detect(
     timings: Timings,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the periodic peaks (PEAK_DTYPE) and the single pulses (EVENT_DTYPE)."""
-    header = data.header
-    periodic = periodic_settings(settings, birdies_hz)
-    octaves = periodic.ffa_octaves(plan.dms, space.sweep_s_per_dm, header.duration_s)
-    nsamples = header.nsamples // int(plan.decimations.min())
-    boxcars = PerThread(lambda: Boxcars(nsamples, settings.width_max))
-    buffers = PerThread(lambda: aligned_zeros(nsamples))
-    searcher = lru_cache(1)(lambda count, tsamp_s: PeriodicSearch(count, tsamp_s, periodic))
-
-    def search(trial: Trial) -> tuple[np.ndarray, np.ndarray]:
-        peaks, events = np.empty(0, PEAK_DTYPE), np.empty(0, EVENT_DTYPE)
-        fourier = None
-        if periodic.fft or octaves[trial.index].any():
-            fourier = searcher(trial.nsamples, trial.tsamp_s)
-        with timings.stage("dedisperse"):
-            series = trial.series(fourier.buffer() if fourier else buffers.get())
-        if "pulse" in settings.searches:
-            with timings.stage("boxcars"):
-                events = boxcars.get()(series, trial.tsamp_s, trial.dm, trial.ncomplete)
-        if fourier:
-            with timings.stage("periodic"):
-                peaks = fourier(series, trial.dm, plan.widths_s[trial.index], octaves[trial.index])
-        return peaks, events
-
     peaks, pulses = np.empty(0, PEAK_DTYPE), np.empty(0, EVENT_DTYPE)
-    for batch in _timed_batches(data, plan, workers, timings):
-        if periodic.fft or periodic.ffa:
-            searcher(batch[0].nsamples, batch[0].tsamp_s)  # Made once, before threads share it.
-        new_peaks, events = map(np.concatenate, zip(*workers.map(search, batch), strict=True))
+    if settings.searches == ("net",):
+        return peaks, pulses
+    periodic = periodic_settings(settings, birdies_hz)
+    octaves = periodic.ffa_octaves(plan.dms, space.sweep_s_per_dm, data.header.duration_s)
+    max_width_s = settings.width_max if "pulse" in settings.searches else None
+    batches = search_on_cpu(data, plan, periodic, octaves, max_width_s, workers, timings.stage)
+    searched = 0
+    for index in track(range(len(plan)), "Searching"):
+        if index < searched:
+            continue
+        ntrials, new_peaks, events = next(batches)
+        searched += ntrials
         with timings.stage("sift"):
             peaks = np.concatenate([peaks, worth_keeping(new_peaks, space)])
             if len(peaks) > _MOST_DETECTIONS:
@@ -90,13 +76,43 @@ def detect(
         return peaks, find_pulses(pulses, space.sweep_s_per_dm)
 
 
-def _timed_batches(
-    data: Dedisperser, plan: Plan, workers: Workers, timings: Timings
-) -> Iterator[list[Trial]]:
+def search_on_cpu(
+    data: Dedisperser,
+    plan: Plan,
+    periodic: PeriodicSettings,
+    ffa_octaves: np.ndarray,
+    max_width_s: float | None,
+    workers: Workers,
+    stage: Callable[[str], AbstractContextManager[None]],
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Yield each batch's number of trials, peaks and events; none without a `max_width_s`."""
+    nsamples = data.header.nsamples // int(plan.decimations.min())
+    boxcars = PerThread(partial(Boxcars, nsamples, max_width_s)) if max_width_s else None
+    buffers = PerThread(lambda: aligned_zeros(nsamples))
+    searcher = lru_cache(1)(lambda count, tsamp_s: PeriodicSearch(count, tsamp_s, periodic))
+
+    def search(trial: Trial) -> tuple[np.ndarray, np.ndarray]:
+        peaks, events = np.empty(0, PEAK_DTYPE), np.empty(0, EVENT_DTYPE)
+        fourier, octaves = None, ffa_octaves[trial.index]
+        if periodic.fft or octaves.any():
+            fourier = searcher(trial.nsamples, trial.tsamp_s)
+        with stage("dedisperse"):
+            series = trial.series(fourier.buffer() if fourier else buffers.get())
+        if boxcars:
+            with stage("boxcars"):
+                events = boxcars.get()(series, trial.tsamp_s, trial.dm, trial.ncomplete)
+        if fourier:
+            with stage("periodic"):
+                peaks = fourier(series, trial.dm, plan.widths_s[trial.index], octaves)
+        return peaks, events
+
     batches = data.batches(plan, workers)
-    batch: list[Trial] = []
-    for index in track(range(len(plan)), "Searching"):
-        if not batch or index > batch[-1].index:
-            with timings.stage("dedisperse"):
-                batch = next(batches)
-            yield batch
+    while True:
+        with stage("dedisperse"):
+            batch = next(batches, None)
+        if not batch:
+            return
+        if periodic.fft or periodic.ffa:
+            searcher(batch[0].nsamples, batch[0].tsamp_s)  # Made once, before threads share it.
+        peaks, events = map(np.concatenate, zip(*workers.map(search, batch), strict=True))
+        yield len(batch), peaks, events
