@@ -51,17 +51,20 @@ def test_verdicts_are_judged_without_labels(blobs):
         assert not is_clearer(x, truth, wrong)
 
 
-def test_adapting_to_crosstalk_or_noise_does_no_harm(data):
+def test_adapting_to_crosstalk_noise_or_fading_does_no_harm(data):
     htru = read_dataset(data / "htru2/HTRU_2.csv")
     known, new = (htru.rows(np.arange(start, len(htru.x), 4)) for start in (0, 1))
     model = replace(fit(known, "boosting", "none", validate=False), training=known.summary())
     spread = np.subtract(*np.percentile(new.x, [84, 16], axis=0)) / 2
     gains, refusals = [], 0
-    for seed in range(1, 7):
+    for seed in range(1, 9):
         random = np.random.default_rng(seed)
         x, truth = new.x / spread, new.positive
         if seed < 6:
             x = x @ (np.eye(8) + random.normal(0, 0.12, (8, 8))) * spread
+        elif seed > 6:
+            x[truth] = (x[truth] + random.choice(x[~truth], truth.sum())) / 2
+            x *= spread * random.uniform(0.8, 1.25, 8)
         else:
             rich = truth | (random.random(len(x)) < 0.1)
             x, truth = (x + random.normal(0, 3, x.shape))[rich] * spread, truth[rich]

@@ -12,13 +12,15 @@ from unsweep.learn.drift import LEAST_DISTANCE, Drift, check, compare, compared
 from unsweep.learn.model import Model, finite
 from unsweep.learn.reference import SHARES, Reference, in_order, some_rows
 from unsweep.learn.selection import coordinates, cut_feature, strangeness
-from unsweep.learn.separation import is_clearer, separation
+from unsweep.learn.separation import dropped, is_clearer, separation
 
 FEWEST_ROWS = 200
 MOST_FEATURES = 128
 _STRANGE = 0.3
-_STRANGENESS_LEFT = 0.25  # a remedy that leaves less than this share needs no other evidence
+_STRANGENESS_LEFT = 0.25  # a remedy that leaves less than this share has restored the rows
+_FEW_DROPPED = 0.15
 _DONORS = 8
+_SETTLED = 0.98
 _ENOUGH_SKILL = 0.85  # of all the features' skill, for the others to be set aside
 _SURE_SCORE = 0.8
 _SLIGHT_BLUR = 0.03  # of separation: moving the threshold rightly can cost this much
@@ -83,9 +85,13 @@ class Adaptation:
         nearest = tree.query(coordinates(whole.only(kept), x[:, kept]), _DONORS, eps=0.5)[1]
         weights, aside = whole.weights(whole.share), list(self.set_aside)
         total = np.zeros((len(x), len(self.model.classes)))
+        rows = np.arange(len(x))
         for donors in nearest.T:
-            x[:, aside] = whole.sample[:, aside][donors]
-            total += weights[donors, None] * self.model.from_features(x)
+            x[:, aside] = whole.sample[:, aside][donors[rows]]
+            total[rows] += weights[donors[rows], None] * self.model.from_features(x)
+            # Most rows are plain at once, and each further donor costs a whole scoring.
+            doubtful = total[rows].max(axis=1) < _SETTLED * total[rows].sum(axis=1)
+            rows, x = rows[doubtful], x[doubtful]
         return total
 
 
@@ -152,18 +158,24 @@ def adapt(model: Model, x: np.ndarray) -> Adaptation:
         strangeness(reference.only(kept), table[:, column][:, kept])
         for table in (sample, plan.aligned(sample))
     )
-    if after < max(familiar, _STRANGENESS_LEFT * before):
+    restored = after < max(familiar, _STRANGENESS_LEFT * before)
+    if restored and not set_aside:
         return weighted
-    return _supported(plan, weighted, sample) or unchanged(
-        "Not adapted: the remedy leaves these rows unlike training rows, and does not set sources"
-        " apart more clearly. The scores are the model's own; retrain on rows like these"
+    return _supported(plan, weighted, sample, restored=restored) or unchanged(
+        "Not adapted: the remedy found does not set sources apart clearly enough to be trusted."
+        " The scores are the model's own; retrain on rows like these"
     )
 
 
-def _supported(plan: Adaptation, weighted: Adaptation, x: np.ndarray) -> Adaptation | None:
+def _supported(
+    plan: Adaptation, weighted: Adaptation, x: np.ndarray, *, restored: bool
+) -> Adaptation | None:
     """The remedy, with or without its odds factor, if its verdicts bear it out."""
     before = plan.model.decide(plan.model.from_features(x))[0] > 0.5
     plain, after = plan.score(x) > 0.5, weighted.score(x) > 0.5
+    # With the odd features set aside, the rest can be matched to training and still be wrong.
+    if restored and dropped(before, plain) < _FEW_DROPPED:
+        return weighted
     # Sources that have moved get lower scores, which looks just like their being rarer.
     allowed = _SLIGHT_BLUR * (2 if weighted.odds_factor > 1 else 1)
     if separation(x, after) < separation(x, plain) - allowed:
@@ -204,10 +216,10 @@ def _plan(found: Comparison, names: list[str]) -> tuple[dict[int, Mapping], list
 
     kept = found.consistent()
     if kept.all() or (2 * kept.sum() >= len(names) and suffice(kept)):
-        mappings = {i: exactly(i) for i in np.flatnonzero(kept & ~found.unmoved)}
+        mappings = {i: exactly(i) for i in np.flatnonzero(kept & ~found.unmoved).tolist()}
         return mappings, np.flatnonzero(~kept).tolist()
 
-    moved = np.flatnonzero(~found.unmoved)
+    moved = np.flatnonzero(~found.unmoved).tolist()
     bulk = {
         i: alignment.match_bulk(reference.marginals[i], found.columns[i], found.plain_share)
         for i in moved

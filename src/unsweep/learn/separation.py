@@ -6,9 +6,9 @@ some of the sources, cut through a cloud of rows, and so split the table less cl
 
 import numpy as np
 
-# Both were set on crosstalk, noise and a moved bulk in HTRU2.
-_PRICE = 0.05
-_PRICE_PER_SHARE = 1.5
+# Both were set on synthetic distortions of HTRU2.
+_PRICE = 0.35
+_PRICE_PER_SHARE = 3
 
 
 def separation(x: np.ndarray, is_source: np.ndarray) -> float:
@@ -22,12 +22,17 @@ def separation(x: np.ndarray, is_source: np.ndarray) -> float:
     return float((centred @ np.linalg.lstsq(centred, verdicts)[0]).var() / verdicts.var())
 
 
+def dropped(before: np.ndarray, after: np.ndarray) -> float:
+    """The share of the sources that are so no longer."""
+    return float((before & ~after).sum() / max(before.sum(), 1))
+
+
 def is_clearer(x: np.ndarray, before: np.ndarray, after: np.ndarray) -> bool:
     """Whether the new verdicts split the rows better, by enough to pay for the sources dropped.
 
-    Dropping faint sources also makes a split cleaner, and the richer the table, the likelier it
-    is that a dropped row was one.
+    Dropping faint sources also makes a split cleaner. The cleaner the old split and the richer the
+    table, the likelier it is that a dropped row was one.
     """
-    dropped = (before & ~after).sum() / max(before.sum(), 1)
-    price = dropped * (_PRICE + _PRICE_PER_SHARE * after.mean())
-    return bool(separation(x, after) - separation(x, before) >= price)
+    old = separation(x, before)
+    price = dropped(before, after) * old**2 * (_PRICE + _PRICE_PER_SHARE * after.mean())
+    return bool(separation(x, after) - old >= price)
