@@ -1,7 +1,8 @@
 """Synthetic changes of survey, for tables with the eight HTRU2 features.
 
 Each takes rows, their labels and a random generator, and returns new rows. Adaptation was
-developed on DEVELOPMENT and SELECTIONS; HELD_OUT is for testing it.
+developed on DEVELOPMENT and SELECTIONS, and its guard against harm on those and GUARD_DEVELOPMENT.
+HELD_OUT was written once both were fixed.
 """
 
 import numpy as np
@@ -95,14 +96,53 @@ def new_interference(x, labels, random):
     return np.where(((labels == 0) & (random.random(len(x)) < 0.2))[:, None], mimics, x)
 
 
+def heavy_noise(x, _labels, random):
+    return x + _spread(x) * random.normal(0, 3, x.shape)
+
+
+def clipped_tails(x, _labels, random):
+    low, high = np.percentile(x, [random.uniform(3, 12), random.uniform(88, 97)], axis=0)
+    return x.clip(low, high)
+
+
+def two_pipelines(x, labels, random):
+    """Two fifths of the rows have some features in other units."""
+    return np.where(random.random((len(x), 1)) < 0.4, some_units(x, labels, random), x)
+
+
+def fainter_sources(x, labels, random):
+    """Sources move part of the way to the other rows, and all gains change a little."""
+    others = x[random.choice(np.flatnonzero(labels == 0), len(x))]
+    faded = x + random.uniform(0.3, 0.6) * labels[:, None] * (others - x)
+    return faded * random.uniform(0.8, 1.25, 8)
+
+
+def glitches(x, _labels, random):
+    """One cell in twelve has a heavy-tailed error."""
+    return x + _spread(x) * 3 * random.standard_t(2, x.shape) * (random.random(x.shape) < 1 / 12)
+
+
+def wandering_baseline(x, _labels, random):
+    """Each feature's zero moves steadily from the first row to the last."""
+    return x + np.linspace(0, 1, len(x))[:, None] * _spread(x) * random.normal(0, 2, 8)
+
+
+def coupled_gain(x, _labels, random):
+    """Some features are scaled by a power of the profile's standard deviation."""
+    gain = (x[:, 1:2] / np.median(x[:, 1])) ** random.normal(0, 2, 8)
+    return _some(x, x * gain, random)
+
+
 DEVELOPMENT = (
     *(units, some_units, slight_units, logarithms, swapped),
     *(plain_kurtosis, reversed_signs, useless_dm_curve, noise, moved_bulk),
 )
-HELD_OUT = (
+GUARD_DEVELOPMENT = (
     *(powers, saturation, percentile_ranks, coarse_steps),
-    *(crosstalk, varying_gain, stuck_columns, new_interference),
+    *(crosstalk, varying_gain, stuck_columns, new_interference, heavy_noise),
+    *(clipped_tails, two_pipelines, fainter_sources),
 )
+HELD_OUT = (glitches, wandering_baseline, coupled_gain)
 
 
 def _top(values, share):

@@ -1,6 +1,6 @@
 """The experiments of Lyon's (2017) notebook on distribution shift, and tests of adaptation.
 
-python reproduce/distribution_shift.py notebook|surveys|distorted|profiles DATA_FOLDER
+python reproduce/distribution_shift.py notebook|surveys|distorted|harm|profiles DATA_FOLDER
 """
 
 import argparse
@@ -101,7 +101,7 @@ def distorted(folder):
     train, test = next(iter(cross_validation(htru.labels, None, 2, 0)))
     model, labels = trained(htru.x[train], htru.labels[train], "boosting"), htru.labels[test]
     print("Flagged; F1 as it is, adapted, and retrained")
-    for distort in distortions.HELD_OUT:
+    for distort in distortions.GUARD_DEVELOPMENT + distortions.HELD_OUT:
         x = distort(htru.x, htru.labels, random)
         plan = adapt(model, x[test])
         scorers = model, plan, trained(x[train], htru.labels[train], "boosting")
@@ -118,8 +118,27 @@ def distorted(folder):
     print(f"Random splits flagged: {flagged} of 60")
 
 
+def harm(folder):
+    htru = read_dataset(folder / "htru2/HTRU_2.csv")
+    train, test = next(iter(cross_validation(htru.labels, None, 2, 0)))
+    model, labels = trained(htru.x[train], htru.labels[train], "default"), htru.labels[test]
+    print("Mean F1 as it is and adapted; worst change; tables left alone, and harmed by over 0.02")
+    hardest = distortions.crosstalk, distortions.heavy_noise, distortions.fainter_sources
+    for distort in hardest + distortions.HELD_OUT:
+        results, alone = [], 0
+        for sources, others in [(1, 1), (1, 0.1), (0.15, 1)] * 4:  # the shares that are kept
+            rows = random.random(len(test)) < np.where(labels, sources, others)
+            x = distort(htru.x[test], labels, random)[rows]
+            plan = adapt(model, x)
+            results.append([f1(m.score(x), labels[rows]) for m in (model, plan)])
+            alone += not plan.steps
+        changes = np.diff(results)
+        figures = np.round([*np.mean(results, axis=0), changes.min()], 3)
+        print(distort.__name__, *figures, alone, (changes < -0.02).sum(), "of", len(results))
+
+
 if __name__ == "__main__":
-    experiments = {run.__name__: run for run in (notebook, profiles, surveys, distorted)}
+    experiments = {run.__name__: run for run in (notebook, profiles, surveys, distorted, harm)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiment", choices=experiments)
     parser.add_argument("data", type=Path)
