@@ -12,7 +12,6 @@ from pathlib import Path
 
 import click
 import numpy as np
-import torch
 
 from unsweep import neural
 from unsweep.neural import training
@@ -110,8 +109,11 @@ def survey(path, device, band, seed, pulsars, empty, snrs, spread, only):
 @main.command()
 @model_option
 @device_option
-def speed(path, device):
-    """Wall time for one beam of 400,000 samples: the median of five runs after a first."""
+@click.option("--threads", type=int, help="[default: all cores allowed]")
+def speed(path, device, threads):
+    """Wall and CPU time for one beam of 400,000 samples: the median of five runs after a first."""
+    import torch  # after unsweep.neural, which sets how its threads wait
+
     model = neural.load_model(path, device)
     single = replace(model, networks=model.networks[:1])
     pulsar, empty = map(in_memory, simulated_survey(1, pulsars=1, empty=1, snrs=(15, 15)))
@@ -125,14 +127,14 @@ def speed(path, device):
         "ensemble, empty beam": lambda: neural.detect(empty, model),
         "ensemble, pulsar": lambda: neural.detect(pulsar, model),
     }
-    click.echo(f"{device}, {torch.get_num_threads()} threads")
+    click.echo(f"{device}, {neural.use_threads(threads)} threads")
     for name, job in jobs.items():
-        times_s = []
+        clocks_s = []
         for _ in range(6):
-            started_s = time.perf_counter()
             job()
-            times_s.append(time.perf_counter() - started_s)
-        click.echo(f"{name}: {np.median(times_s[1:]):.3f} s")
+            clocks_s.append((time.perf_counter(), time.process_time()))
+        wall_s, cpu_s = np.median(np.diff(clocks_s, axis=0), axis=0)
+        click.echo(f"{name}: {wall_s:.2f} s, with {cpu_s:.2f} s of CPU")
 
 
 @main.command()

@@ -2,6 +2,7 @@
 
 # ruff: noqa: E402
 
+import os
 from importlib.util import find_spec
 
 from unsweep.errors import InputError
@@ -13,6 +14,9 @@ class MissingExtraError(InputError, ImportError):
 
 if not (find_spec("torch") and find_spec("safetensors")):
     raise MissingExtraError("the neural detector needs PyTorch: pip install 'unsweep[neural]'")
+
+# PyTorch's threads otherwise spin between layers, which is ten times slower on a busy machine.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 from unsweep.neural.detection import Detection, detect, find_peaks
 from unsweep.neural.model import Model, load_model, use_threads
