@@ -57,7 +57,11 @@ def detect(
     periodic = periodic_settings(settings, birdies_hz)
     octaves = periodic.ffa_octaves(plan.dms, space.sweep_s_per_dm, data.header.duration_s)
     max_width_s = settings.width_max if "pulse" in settings.searches else None
-    batches = search_on_cpu(data, plan, periodic, octaves, max_width_s, workers, timings.stage)
+    search = search_on_cpu
+    if settings.device == "cuda":
+        from unsweep.gpu.search import search_on_gpu as search
+
+    batches = search(data, plan, periodic, octaves, max_width_s, workers, timings.stage)
     searched = 0
     for index in track(range(len(plan)), "Searching"):
         if index < searched:
