@@ -47,6 +47,8 @@ def find_lines(spectrum: np.ndarray, level: NoiseLevel) -> Lines:
     raised = strong | (np.convolve(powers, np.full(5, 0.2, np.float32), "same") > 2.5)
     firsts, stops = np.flatnonzero(np.diff(raised, prepend=False, append=False)).reshape(-1, 2).T
     runs = np.unique(np.searchsorted(firsts, np.flatnonzero(strong), "right") - 1)
+    # A raised stretch this wide is no line, as where most of the data are missing.
+    runs = runs[stops[runs] - firsts[runs] < max(len(powers) // 20, 16)]
     firsts, stops = firsts[runs], stops[runs]
     peaks = np.array([a + powers[a:b].argmax() for a, b in zip(firsts, stops, strict=True)], int)
     strongest = np.sort(np.argsort(-powers[peaks])[:_MOST_LINES])
