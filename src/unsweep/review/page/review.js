@@ -13,6 +13,7 @@
   let list; // the server's answer to "select"
   let page = { start: -1, rows: [] };
   let place = 0;
+  let changes = []; // when the address was last rewritten
   let current; // the row on show
   const views = new Map();
   const wider = []; // the filters that boxes in the scatter plot have narrowed
@@ -145,10 +146,13 @@
     for (const next of [later[0], ...later.filter(({ label }) => !label).slice(0, 2)]) if (next) viewOf(next.rank);
     // Browsers limit how often the address may change, and a held key would pass that limit.
     clearTimeout(go.timer);
-    go.timer = setTimeout(remember, 200);
+    changes = changes.filter((time) => time > performance.now() - 30000);
+    if (changes.length < 50) remember();
+    else go.timer = setTimeout(remember, 700);
   }
 
   function remember() {
+    changes.push(performance.now());
     const state = { rank: current?.rank, filter: $("filter").value, label: $("having").value, ...order };
     history.replaceState(null, "", `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value))}`);
   }
