@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from unsweep.spectrum import RealFft, bins_within, fast_length, noise_level, whiten
+from unsweep.fourier import RealFft, fast_length
+from unsweep.spectrum import bins_within, noise_level, whiten
 
 
 @given(st.integers(256, 10**8))

@@ -1,73 +1,18 @@
-"""Fourier spectra of long series, and the level of their noise."""
+"""The level of the noise in a Fourier spectrum, and whitening by it."""
 
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy import fft
 
 from unsweep.compiled import kernel
 
-# SciPy vectorises across transforms, so a long one is faster as two passes of many short ones.
-_ROWS = 64
-_SHORTEST_SPLIT = 1 << 14
 _NARROWEST_BLOCK, _WIDEST_BLOCK = 6, 512
 _CROWDED_BINS, _LINE_AMPLITUDE = 4096, 2.0
 # Powers above this many times the level are signals, and count only as that much.
 CLIP = 3.0
 CLIPPED_MEAN = 1 - float(np.exp(-CLIP))
 SETTLED = 0.05  # the change in a level at which clipping stops
-
-
-def fast_length(nsamples: int) -> int:
-    """The length, a few percent more at most, to which a series is padded with zeros."""
-    unit = 2 * _ROWS if nsamples >= _SHORTEST_SPLIT else 2
-    return unit * fft.next_fast_len(-(-nsamples // unit), real=True)
-
-
-class RealFft:
-    """The orthonormal transform of float32 series of one `fast_length`. Threads may share it."""
-
-    def __init__(self, length: int) -> None:
-        self.length = length
-        self.nbins = length // 2 + 1
-        self._twiddles = None
-        if length >= _SHORTEST_SPLIT:
-            step = np.exp(-2j * np.pi / length * np.arange(length // _ROWS))
-            self._twiddles = np.ones((_ROWS // 2 + 1, len(step)), np.complex64)
-            row = step.copy()
-            for target in self._twiddles[1:]:
-                target[:] = row
-                row *= step
-
-    def __call__(self, series: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        """Return the `nbins` amplitudes, in the start of `out` if given."""
-        spectrum = np.empty(self.nbins, np.complex64) if out is None else out[: self.nbins]
-        if len(series) < self.length:
-            series = np.pad(series, (0, self.length - len(series)))
-        if self._twiddles is None:
-            spectrum[:] = fft.rfft(series, norm="ortho")
-        else:
-            grid = fft.rfft(series.reshape(_ROWS, -1), axis=0, norm="ortho")
-            grid *= self._twiddles
-            _unscramble(fft.fft(grid, axis=1, norm="ortho", overwrite_x=True), spectrum)
-        return spectrum
-
-
-@kernel
-def _unscramble(grid: np.ndarray, spectrum: np.ndarray) -> None:
-    """Bin `row + 64 * column` is grid[row, column]; the missing rows mirror the others."""
-    columns = grid.shape[1]
-    for first in range(0, columns // 2, 64):
-        stop = min(first + 64, columns // 2)
-        for row in range(_ROWS // 2 + 1):
-            for column in range(first, stop):
-                spectrum[np.uint64(row + _ROWS * column)] = grid[row, np.uint64(column)]
-        for row in range(_ROWS // 2 + 1, _ROWS):
-            for column in range(first, stop):
-                mirrored = grid[_ROWS - row, np.uint64(columns - 1 - column)]
-                spectrum[np.uint64(row + _ROWS * column)] = mirrored.conjugate()
-    spectrum[-1] = grid[0, columns // 2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,8 +148,3 @@ def bins_within(bands_hz: np.ndarray, span_s: float, nbins: int) -> np.ndarray:
     stops = np.clip(np.rint(centres + widths / 2) + 1, 0, nbins).astype(int)
     ranges = [np.arange(first, stop) for first, stop in zip(firsts, stops, strict=True)]
     return np.concatenate([np.empty(0, int), *ranges])
-
-
-def low_passed(spectrum: np.ndarray, length: int) -> np.ndarray:
-    """The series with the spectrum's lowest frequencies, resampled to an even `length`."""
-    return fft.irfft(spectrum[: length // 2 + 1], length, norm="ortho")

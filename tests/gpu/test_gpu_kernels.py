@@ -7,11 +7,12 @@ import pytest
 
 from unsweep.candidates import Search
 from unsweep.dedispersion import Cube, Trial, plan_at, plan_dms
+from unsweep.fourier import RealFft, fast_length, low_passed
 from unsweep.searches import Boxcars, PeriodicSearch, PeriodicSettings, acceleration, ffa, periodic
 from unsweep.searches.coherent import follow_up
 from unsweep.searches.harmonics import MOST_PEAKS, HarmonicSums
 from unsweep.simulation import make_header
-from unsweep.spectrum import RealFft, fast_length, low_passed, noise_level, whiten
+from unsweep.spectrum import noise_level, whiten
 from unsweep.threads import Workers
 
 pytestmark = pytest.mark.usefixtures("cupy")

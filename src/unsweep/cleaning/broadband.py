@@ -11,7 +11,8 @@ import numpy as np
 
 from unsweep.cleaning import spikes
 from unsweep.cleaning.lines import Lines, find_lines, from_mains, judge_lines
-from unsweep.spectrum import NoiseLevel, RealFft, fast_length, low_passed, noise_level
+from unsweep.fourier import RealFft, fast_length, low_passed
+from unsweep.spectrum import NoiseLevel, noise_level
 
 # Subtraction leaves a little of a line, where channels feel it unequally.
 _STRONG_LINE = 100.0

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unsweep.fourier import RealFft
 from unsweep.physics import MAINS_HZ, MAINS_TOLERANCE
-from unsweep.spectrum import NoiseLevel, RealFft
+from unsweep.spectrum import NoiseLevel
 
 _MAINS_HARMONICS = 64
 _MOST_LINES = 4000

@@ -6,8 +6,9 @@ from unsweep.candidates import MaskSummary
 from unsweep.cleaning.bandpass import UserMask
 from unsweep.cleaning.lines import find_lines, from_mains
 from unsweep.errors import InputError
+from unsweep.fourier import RealFft, fast_length, low_passed
 from unsweep.observation import Observation
-from unsweep.spectrum import RealFft, fast_length, low_passed, noise_level
+from unsweep.spectrum import noise_level
 
 _SHORTEST_DEAD_RUN = 64
 _BASELINE_S = 20.0

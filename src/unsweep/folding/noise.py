@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from unsweep.folding.accumulate import RawFold
+from unsweep.fourier import RealFft, fast_length
 from unsweep.physics import spin_phase
-from unsweep.spectrum import RealFft, bins_within, fast_length, noise_between_lines
+from unsweep.spectrum import bins_within, noise_between_lines
 from unsweep.statistics import robust_sigma
 
 # A pulsar this bright would raise the noise level by its own leakage and varying pulses.

@@ -7,9 +7,9 @@ import numpy as np
 from cupyx import jit
 
 from unsweep.dedispersion import Cube, Plan, Trial
+from unsweep.fourier import fast_length
 from unsweep.gpu.fourier import empty_rows
 from unsweep.gpu.launch import THREADS, Gpu, blocks, rawkernel, rawkernel_part, thread_index, upload
-from unsweep.spectrum import fast_length
 from unsweep.threads import Workers
 
 _ZEROS = 8  # on both sides of each channel

@@ -66,7 +66,7 @@ def spectra_of(series: Gpu) -> Gpu:
 
 
 def low_passed(spectra: Gpu, rows: np.ndarray, length: int) -> Gpu:
-    """`spectrum.low_passed` of some rows."""
+    """`fourier.low_passed` of some rows."""
     lowest = empty_rows(len(rows), length + 2, length)
     grid = blocks(length + 2), len(rows)
     _truncate(grid, THREADS, spectra, upload(rows, np.int32), length**-0.5, lowest)

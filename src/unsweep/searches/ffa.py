@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from unsweep.errors import InputError
+from unsweep.fourier import RealFft, fast_length, low_passed
 from unsweep.searches import ffa_kernels
 from unsweep.simd import aligned_zeros
-from unsweep.spectrum import RealFft, fast_length, levelled, low_passed, noise_between_lines, whiten
+from unsweep.spectrum import levelled, noise_between_lines, whiten
 
 _WIDTH_RATIO = 1.5
 # Folds are summed in 16 bits, scaled so that the widest boxcar has this much room. A scan that

@@ -6,20 +6,13 @@ import numpy as np
 from scipy import fft
 
 from unsweep.candidates import PEAK_DTYPE, Search
+from unsweep.fourier import RealFft, fast_length, low_passed
 from unsweep.searches import acceleration
 from unsweep.searches.coherent import follow_up
 from unsweep.searches.ffa import Scan, cumulative_sum
 from unsweep.searches.harmonics import HarmonicSums
 from unsweep.simd import aligned_zeros
-from unsweep.spectrum import (
-    RealFft,
-    bins_within,
-    fast_length,
-    levelled,
-    low_passed,
-    noise_level,
-    whiten,
-)
+from unsweep.spectrum import bins_within, levelled, noise_level, whiten
 from unsweep.threads import PerThread
 
 FFA_PERIOD_MIN_S = 0.02

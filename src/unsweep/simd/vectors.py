@@ -1,8 +1,4 @@
-"""Explicit vectors for kernels whose loops are too short or irregular to vectorise by themselves.
-
-A vector is 64 bytes of one type. LLVM maps it to whatever registers the processor has. Indices
-are flat offsets into C-ordered arrays, and nothing is checked unless NUMBA_BOUNDSCHECK is set.
-"""
+"""Vectors of 64 bytes of one real type."""
 
 import operator
 from collections.abc import Callable
@@ -13,9 +9,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils, config
 from numba.extending import intrinsic, models, overload, register_model
-
-FLOAT_LANES = 16
-SHORT_LANES = 32
 
 
 def aligned_zeros(size: int, dtype: type = np.float32) -> np.ndarray:
@@ -40,19 +33,18 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _pointer(context: Any, builder: Any, signature: Any, args: Any, lanes: int) -> Any:
-    """Point at `lanes` elements of the array in args[0], from the index in args[1]."""
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    index = context.cast(builder, args[1], signature.args[1], types.intp)
+def pointer(context: Any, builder: Any, array_type: Any, value: Any, index: Any, lanes: int) -> Any:
+    """Point at `lanes` elements of an array, from `index` on."""
+    array = context.make_array(array_type)(context, builder, value)
     if config.BOUNDSCHECK:
         for end in (index, builder.add(index, index.type(lanes - 1))):
             cgutils.do_boundscheck(context, builder, end, array.nitems)
-    element = context.get_value_type(signature.args[0].dtype)
+    element = context.get_value_type(array_type.dtype)
     address = builder.gep(array.data, [index])
     return builder.bitcast(address, ir.VectorType(element, lanes).as_pointer())
 
 
-def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+def shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
     return builder.shuffle_vector(first, second, mask)
 
@@ -63,44 +55,44 @@ def _broadcast(context: Any, builder: Any, value: Any, value_type: Any, vector: 
     empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
     scalar = context.cast(builder, value, value_type, vector.dtype)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
-    return _shuffle(builder, first, empty, [0] * vector.lanes)
+    return shuffle(builder, first, empty, [0] * vector.lanes)
 
 
 @intrinsic
-def load(_typing: Any, array: Any, index: Any) -> Any:
-    """The vector at `index`. Bytes are widened to int16, the type in which they are summed."""
+def load(_typing: Any, array: Any, _index: Any) -> Any:
+    """The vector at an index. Bytes are widened to int16, the type in which they are summed."""
     widen = array.dtype == types.int8
     vector = Vector(types.int16 if widen else array.dtype)
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = builder.load(_pointer(context, builder, signature, args, vector.lanes), align=1)
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        value = builder.load(pointer(context, builder, array, *args, vector.lanes), align=1)
         return builder.sext(value, context.get_value_type(vector)) if widen else value
 
-    return vector(array, index), generate
+    return vector(array, types.intp), generate
 
 
 @intrinsic
-def store(_typing: Any, array: Any, index: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _pointer(context, builder, signature, args, value.lanes), align=1)
+def store(_typing: Any, array: Any, _index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        builder.store(args[2], pointer(context, builder, array, *args[:2], value.lanes), align=1)
 
-    return (types.void(array, index, value), generate) if array.dtype == value.dtype else None
+    return (types.void(array, types.intp, value), generate) if array.dtype == value.dtype else None
 
 
 @intrinsic
-def store_pair(_typing: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
+def store_pair(_typing: Any, array: Any, _index: Any, first: Any, second: Any) -> Any:
     """Store two float32 vectors in a row; an int16 array gets them rounded, modulo 2¹⁶."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        value = _shuffle(builder, args[2], args[3], list(range(32)))
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        value = shuffle(builder, args[2], args[3], list(range(32)))
         if array.dtype == types.int16:
             # Adding 1.5 * 2²³ leaves a float's nearest integer in its lowest bits.
             value = builder.fadd(value, ir.Constant(value.type, [1.5 * 2**23] * 32))
             words = builder.bitcast(value, ir.VectorType(ir.IntType(32), 32))
             value = builder.trunc(words, ir.VectorType(ir.IntType(16), 32))
-        builder.store(value, _pointer(context, builder, signature, args, 32), align=1)
+        builder.store(value, pointer(context, builder, array, *args[:2], 32), align=1)
 
-    return types.void(array, index, first, second), generate
+    return types.void(array, types.intp, first, second), generate
 
 
 @intrinsic
@@ -164,8 +156,8 @@ def largest(_typing: Any, vector: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         value, half = args[0], vector.lanes // 2
         while half:
-            low = _shuffle(builder, value, value, list(range(half)))
-            high = _shuffle(builder, value, value, list(range(half, 2 * half)))
+            low = shuffle(builder, value, value, list(range(half)))
+            high = shuffle(builder, value, value, list(range(half, 2 * half)))
             value, half = _choose(">")(builder, vector, low, high), half // 2
         return builder.extract_element(value, ir.IntType(32)(0))
 
@@ -183,16 +175,46 @@ def odd_fractions(_typing: Any, array: Any, block: Any, half: Any, denominator: 
         return None
     first, parts = 16 * half.literal_value, denominator.literal_value
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         total = None
         for k in range(1, parts, 2):
             lanes = [(i * k + parts // 2) // parts for i in range(first, first + 16)]
             index = builder.mul(args[1], args[1].type(32 * k // parts))
             index = builder.add(index, index.type(lanes[0]))
-            pointer = _pointer(context, builder, signature, (args[0], index), 16)
-            value = builder.load(pointer, align=1)
-            term = _shuffle(builder, value, value, [lane - lanes[0] for lane in lanes])
+            value = builder.load(pointer(context, builder, array, args[0], index, 16), align=1)
+            term = shuffle(builder, value, value, [lane - lanes[0] for lane in lanes])
             total = term if total is None else builder.fadd(total, term)
         return total
 
     return Vector(array.dtype)(array, types.unliteral(block), half, denominator), generate
+
+
+@intrinsic
+def transpose(
+    _typing: Any, source: Any, _at: Any, _step: Any, out: Any, _out_at: Any, _out_step: Any
+) -> Any:
+    """Copy a square of 16 by 16 four-byte values, turning its rows into columns."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def row(side: int, number: int) -> Any:
+            array, first, stride = args[side : side + 3]
+            index = builder.add(first, builder.mul(stride, stride.type(number)))
+            return pointer(context, builder, signature.args[side], array, index, 16)
+
+        rows = [builder.load(row(0, number), align=1) for number in range(16)]
+        # Four perfect shuffles make a transposition.
+        for _ in range(4):
+            rows = [
+                shuffle(builder, rows[pair], rows[pair + 8], interleaved(first, 8))
+                for pair in range(8)
+                for first in (0, 8)
+            ]
+        for number, value in enumerate(rows):
+            builder.store(value, row(3, number), align=1)
+
+    return types.void(source, types.intp, types.intp, out, types.intp, types.intp), generate
+
+
+def interleaved(first: int, count: int) -> list[int]:
+    """The lanes that take turns between two vectors of 16."""
+    return [lane + side for lane in range(first, first + count) for side in (0, 16)]
