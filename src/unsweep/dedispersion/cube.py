@@ -1,7 +1,8 @@
 """Cleaned channels at several time resolutions, and dedispersion from them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ LEVELS = (1, 4, 16, 64)
 # More saturated bytes than this could overflow a 16-bit sum.
 _MOST_SUMMED = 256
 _LARGEST_WINDOW = 192 << 20
+MOST_HELD = 3 * tree.MOST_TRIALS  # series that wait to be searched
 
 
 def level_bytes(header: Header) -> list[int]:
@@ -49,7 +51,8 @@ class Cube(Dedisperser):
         self._delays = header.delays_s_per_dm(header.freqs_mhz[channels]) / header.tsamp_s
         totals = np.cumsum(level_bytes(header)[::-1])[::-1]
         fits = totals <= memory_bytes
-        spare = (memory_bytes - totals[fits].max(initial=0)) / max(np.sum(~fits), 1)
+        # Windows on the scratch disk are for folding, when no batch is held.
+        spare = (memory_bytes - totals[fits].max(initial=0) + batch_bytes / 2) / max(sum(~fits), 1)
         self.levels: dict[int, Rows] = {}
         for level, in_memory in zip(LEVELS, fits, strict=True):
             shape = header.nchans, header.nsamples // level
@@ -94,7 +97,7 @@ class Cube(Dedisperser):
 
     def _batch_shape(self, level: int) -> tuple[int, int]:
         stride = (-(-self.levels[level].nsamples // kernels.STRIP) + 1) * kernels.STRIP + 32
-        return min(max(1, self._batch_bytes // (2 * stride)), tree.MOST_TRIALS), stride
+        return min(max(1, self._batch_bytes // (2 * stride)), MOST_HELD), stride
 
     def trial(self, plan: Plan, index: int, sums: np.ndarray) -> Trial:
         """One of the plan's trials, whose `sums` the tree made."""
@@ -112,19 +115,30 @@ class Cube(Dedisperser):
             offset=self.tree.offset,
         )
 
+    def _passes(self, plan: Plan) -> Iterator[tuple[int, list[range]]]:
+        """The `schedule` in runs of batches that one pass over a level makes."""
+        for level, scheduled in groupby(self.schedule(plan), itemgetter(0)):
+            run: list[range] = []
+            for _, indices in scheduled:
+                dms = plan.dms[(run[0] if run else indices).start : indices.stop]
+                fits = len(dms) <= self._batch_shape(level)[0]
+                if run and not (fits and self.tree.can_share(np.ptp(dms) / level)):
+                    yield level, run
+                    run = []
+                run.append(indices)
+            yield level, run
+
     def batches(self, plan: Plan, workers: Workers = SERIAL) -> Iterator[list[Trial]]:
-        buffer = np.empty(0, np.int16)
-        for level, indices in self.schedule(plan):
-            most, stride = self._batch_shape(level)
-            if len(buffer) < len(indices) * stride:
-                del buffer
-                buffer = aligned_zeros(most * stride, np.int16)
-            dms = plan.dms[indices] / level
-            self.tree.dedisperse(self.levels[level], dms, buffer, stride, workers)
-            yield [
-                self.trial(plan, index, buffer[row * stride : (row + 1) * stride])
-                for row, index in enumerate(indices)
-            ]
+        shapes = map(self._batch_shape, LEVELS)
+        buffer = aligned_zeros(max(most * stride for most, stride in shapes), np.int16)
+        for level, run in self._passes(plan):
+            stride = self._batch_shape(level)[1]
+            first, count = run[0].start, run[-1].stop - run[0].start
+            sums = buffer[: count * stride].reshape(count, stride)
+            dms = [plan.dms[indices] / level for indices in run]
+            self.tree.dedisperse(self.levels[level], dms, sums, workers)
+            for indices in run:
+                yield [self.trial(plan, index, sums[index - first]) for index in indices]
 
     def _subband_edges(self, nsubbands: int) -> np.ndarray:
         return np.arange(nsubbands + 1) * len(self._channels) // nsubbands
@@ -153,7 +167,7 @@ class Cube(Dedisperser):
             length = -(-piece.shape[1] * pooling // kernels.STRIP) * kernels.STRIP
             starts = delays + (start + first) * pooling
             source, offsets = self.levels[level].locate(self._channels, starts, length)
-            kernels.sum_rows(source, offsets, edges, length, length, sums, stride)
+            kernels.sum_rows(source, offsets, edges, length, sums, stride)
             kernels.pool_rows(sums, stride, parts, pooling, scale, out, first, piece.shape[1])
 
     def prefetch(self, reads: Sequence[tuple[float, int, int, int]]) -> None:

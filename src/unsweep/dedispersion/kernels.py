@@ -3,11 +3,12 @@
 import numpy as np
 
 from unsweep.compiled import kernel
-from unsweep.simd import filled, load, maximum, minimum, store
+from unsweep.simd import filled, load, maximum, minimum, prefetch, store
 
 # Rows are summed this many samples at a time, so they must be readable, and the output
 # writable, up to the next multiple.
 STRIP = 128
+_AHEAD = 768
 
 
 @kernel
@@ -16,21 +17,25 @@ def sum_rows(
     offsets: np.ndarray,
     edges: np.ndarray,
     count: int,
-    tile: int,
     out: np.ndarray,
     out_stride: int,
 ) -> None:
     """Row g of `out` = the sum of source[o : o + count] for o in offsets[edges[g] : edges[g + 1]].
 
-    All groups finish one `tile` of samples before the next, which keeps shared rows in cache.
+    Bytes are channels, which stream from memory. Wider rows are sub-bands that every group
+    shares, so all groups finish a strip while it is in cache.
     """
-    zero = filled(np.int16(0))
+    zero, streaming = filled(np.int16(0)), source.itemsize == 1
+    tile = count if streaming else STRIP
     for first in range(0, count, tile):
         for group in range(len(edges) - 1):
-            for time in range(first, min(first + tile, count), STRIP):
+            for time in range(first, first + tile, STRIP):
                 a = b = c = d = zero
                 for row in range(edges[group], edges[group + 1]):
                     at = offsets[np.uint64(row)] + time
+                    if streaming:
+                        prefetch(source, at + _AHEAD)
+                        prefetch(source, at + _AHEAD + 64)
                     a = a + load(source, at)
                     b = b + load(source, at + 32)
                     c = c + load(source, at + 64)
@@ -43,18 +48,37 @@ def sum_rows(
 
 
 @kernel
-def join_halves(
-    rows: np.ndarray, nsubbands: int, stride: int, count: int, shift: int, limit: int
+def dedisperse_block(
+    source: np.ndarray,
+    offsets: np.ndarray,
+    edges: np.ndarray,
+    shifts: np.ndarray,
+    count: int,
+    extra: int,
+    shift: int,
+    limit: int,
+    halves: np.ndarray,
+    out: np.ndarray,
+    out_stride: int,
 ) -> None:
-    """Turn each pair of rows (p, q) into p[t] + q[t] and p[t] + q[t + 1], scaled and clipped."""
+    """Both stages for one batch; `shifts` are (trial, sub-band) offsets in the rows of `halves`.
+
+    A sub-band is two groups of channels, p and q. Its rows are p[t] + q[t] and p[t] + q[t + 1],
+    scaled and clipped.
+    """
+    (ntrials, nsubbands), stride = shifts.shape, halves.shape[1]
     rounding = (1 << shift) >> 1
+    rows = halves.ravel()
     for subband in range(nsubbands):
-        for at in range(2 * subband * stride, 2 * subband * stride + count, 32):
-            early = load(rows, at) + rounding
-            whole = (early + load(rows, at + stride)) >> shift
-            half = (early + load(rows, at + stride + 1)) >> shift
-            store(rows, at, minimum(maximum(whole, -limit), limit))
-            store(rows, at + stride, minimum(maximum(half, -limit), limit))
+        pair = rows[2 * subband * stride :]
+        sum_rows(source, offsets, edges[2 * subband : 2 * subband + 3], count + extra, pair, stride)
+        for at in range(0, count + extra, 32):
+            early = load(pair, at) + rounding
+            whole = (early + load(pair, at + stride)) >> shift
+            half = (early + load(pair, at + stride + 1)) >> shift
+            store(pair, at, minimum(maximum(whole, -limit), limit))
+            store(pair, at + stride, minimum(maximum(half, -limit), limit))
+    sum_rows(rows, shifts.ravel(), np.arange(ntrials + 1) * nsubbands, count, out, out_stride)
 
 
 @kernel

@@ -33,7 +33,7 @@ class Rows:
         self.nbytes = nchans * self._stride + self._padding
 
     def _offsets(self, channels: np.ndarray, starts: np.ndarray | int) -> np.ndarray:
-        inside = np.clip(starts, -self._padding, self.nsamples)
+        inside = np.minimum(np.maximum(starts, -self._padding), self.nsamples)
         return channels * self._stride + inside + self._padding
 
     def write(self, start: int, block: np.ndarray) -> None:

@@ -14,12 +14,13 @@ from unsweep.dedispersion.storage import Rows
 from unsweep.simd import aligned_zeros
 from unsweep.threads import PerThread, Workers
 
-MOST_TRIALS = 48
+MOST_TRIALS = 40
 # The most that a trial's sweep across a sub-band may be off, in narrowest pulse widths.
 _TOLERANCE = 0.4
 # Samples read beyond a block, for the second stage's shifts.
 _MARGIN = 512
 _SHORT_MAX = 32767
+_CACHED_BYTES, _SHORTEST_BLOCK = 4 << 20, 2048
 
 
 class Alignment(NamedTuple):
@@ -36,8 +37,12 @@ class Tree:
         self, channels: np.ndarray, delays: np.ndarray, counts_per_sigma: float, read_length: int
     ) -> None:
         self._channels, self._delays = channels, delays
-        self._block = read_length - _MARGIN
-        self._stride = read_length + 96
+        self._spread = read_length // 8  # of the delays of batches that share a read
+        usable = read_length - self._spread - _MARGIN
+        nblocks = -(-usable // max(_CACHED_BYTES // len(channels), _SHORTEST_BLOCK))
+        self._block = usable // nblocks // kernels.STRIP * kernels.STRIP
+        self._read = nblocks * self._block
+        self._stride = self._block + _MARGIN + 96
 
         # Equal sweeps, not equal widths; their number balances the cost of the two stages.
         target = np.ceil(2 * len(channels) ** 0.5)
@@ -57,7 +62,9 @@ class Tree:
         rounding = nsubbands * (1 - unit**2) / 12
         self.noise = (len(channels) * (counts_per_sigma * unit) ** 2 + rounding) ** 0.5
         self.offset = nsubbands * unit / 2 if self.shift else 0.0
-        self._halves = PerThread(lambda: aligned_zeros(2 * nsubbands * self._stride, np.int16))
+        self._halves = PerThread(
+            lambda: aligned_zeros(2 * nsubbands * self._stride, np.int16).reshape(-1, self._stride)
+        )
 
     def group(self, dms: np.ndarray, widths: np.ndarray, level: int, most: int) -> Iterator[slice]:
         """Split `dms` into batches that can share sub-bands; `widths` are in the file's samples."""
@@ -88,27 +95,40 @@ class Tree:
             half_shifts=half_shifts - 2 * lead,
         )
 
+    def can_share(self, dm_span: float) -> bool:
+        """Whether one read serves batches that far apart, in DM divided by the level."""
+        return dm_span * (self._delays[-1] + self._widest) + 4 <= self._spread
+
     def dedisperse(
-        self, rows: Rows, dms: np.ndarray, out: np.ndarray, stride: int, workers: Workers
+        self, rows: Rows, batches: list[np.ndarray], out: np.ndarray, workers: Workers
     ) -> None:
-        """Write one series every `stride` samples of `out`. `dms` are divided by the level."""
-        nsubbands = len(self._centres)
-        channels, delays, edges, half_shifts = self.alignment(dms)
-        half_rows = 2 * np.arange(nsubbands) + half_shifts % 2
-        shifts = (half_rows * self._stride + half_shifts // 2).ravel()
-        trial_edges = np.arange(len(dms) + 1) * nsubbands
-        extra = _whole_strips(int(half_shifts.max()) // 2 + 2)
+        """Fill a row of `out` for each DM, divided by the level, of batches that `can_share`.
+
+        Memory is the bottleneck, so each block serves all the batches while it is in cache.
+        """
+        aligned = [self.alignment(dms) for dms in batches]
+        orders = np.searchsorted(self._channels, [each.channels for each in aligned])
+        earliest = np.min([a.delays[np.argsort(a.channels)] for a in aligned], axis=0)
+        lags = np.array([each.delays for each in aligned]) - earliest[orders]
+        pairs = 2 * np.arange(len(self._centres))
+        shifts = [(pairs + a.half_shifts % 2) * self._stride + a.half_shifts // 2 for a in aligned]
+        extra = _whole_strips(max(int(each.half_shifts.max()) for each in aligned) // 2 + 2)
+        beyond = extra + int(lags.max())
 
         def run(start: int) -> None:
-            count = _whole_strips(min(self._block, rows.nsamples - start))
-            length = count + extra
-            halves = self._halves.get()
-            source, offsets = rows.locate(channels, delays + start, length)
-            kernels.sum_rows(source, offsets, edges, length, length, halves, self._stride)
-            kernels.join_halves(halves, nsubbands, self._stride, length, self.shift, self.limit)
-            kernels.sum_rows(halves, shifts, trial_edges, count, 512, out[start:], stride)
+            length = _whole_strips(min(self._read, rows.nsamples - start))
+            source, found = rows.locate(self._channels, earliest + start, length + beyond)
+            offsets = found[orders] + lags
+            for done in range(0, length, self._block):
+                count, target = min(self._block, length - done), out.ravel()[start + done :]
+                for each, offset, shift in zip(aligned, offsets, shifts, strict=True):
+                    kernels.dedisperse_block(
+                        source[done:], offset, each.edges, shift, count, extra,
+                        self.shift, self.limit, self._halves.get(), target, out.shape[1],
+                    )  # fmt: skip
+                    target = target[len(shift) * out.shape[1] :]
 
-        for _ in workers.map(run, range(0, rows.nsamples, self._block)):
+        for _ in workers.map(run, range(0, rows.nsamples, self._read)):
             pass
 
 

@@ -61,7 +61,7 @@ def search_beam(
     for remark in (
         *header.problems,
         *([f"DM {coverage['DM']}"] if dm_reach_cut(each, plan, settings) else []),
-        *([f"sections: {coverage['Sections']}"] if len(sections) > 1 else []),
+        *([f"sections: {coverage['Sections']}"] if "Sections" in coverage else []),
     ):
         logger.warning("%s: %s", header.name, remark)
 

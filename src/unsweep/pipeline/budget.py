@@ -1,7 +1,9 @@
 """Sharing out the memory and the threads that a search is allowed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from unsweep.dedispersion.cube import LEVELS, MOST_HELD, level_bytes
+from unsweep.dedispersion.tree import MOST_TRIALS
 from unsweep.errors import InputError
 from unsweep.observation import Header
 from unsweep.searches.periodic import FFA_RESOLUTION_S
@@ -15,9 +17,8 @@ _CLEANING = 76
 _SHARED = 10
 _FOURIER, _ACCELERATION, _BOXCARS = 20, 16, 12
 _FFA = 48  # for each sample at the FFA's resolution
-_THREAD_BYTES = 64 * MIB
+_THREAD_BYTES = 40 * MIB
 _NETWORK = 250 * MIB
-_BATCH_TRIALS = 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,14 @@ def longest_section(header: Header, settings: Settings) -> int:
     return int(free / max(_CLEANING, _SHARED + _thread_bytes_per_sample(header, settings) + 16))
 
 
+def longest_in_memory(header: Header, settings: Settings) -> int:
+    """How many samples two threads can search without the scratch disk."""
+    padding = sum(level_bytes(replace(header, nsamples=0)))
+    channels = sum(header.nchans / level for level in LEVELS)
+    working = _SHARED + 2 * _thread_bytes_per_sample(header, settings) + 2 * MOST_TRIALS
+    return int((_free_bytes(settings) - 2 * _THREAD_BYTES - padding - MIB) / (channels + working))
+
+
 def share_out(header: Header, settings: Settings) -> Budget:
     """The budget for an observation no longer than `longest_section`."""
     free = _free_bytes(settings)
@@ -44,10 +53,13 @@ def share_out(header: Header, settings: Settings) -> Budget:
     each = _THREAD_BYTES + int(_thread_bytes_per_sample(header, settings) * header.nsamples)
     # Threads may take up to two thirds; a batch needs the rest to share its reads.
     threads = max(1, min(settings.threads or available_cores(), (free - shared) * 2 // 3 // each))
-    batch = min(2 * _BATCH_TRIALS * header.nsamples + MIB, free - shared - threads * each)
-    searching = shared + threads * each + batch
-    folds = min(192 * MIB, free // 3)
-    working = max(searching, shared + threads * _THREAD_BYTES + folds)
+    left = free - shared - threads * each
+    # Each series held saves reading the channels again, but keeping those in memory saves more.
+    spare = left - sum(level_bytes(header))
+    fewest, most = (2 * trials * header.nsamples + MIB for trials in (MOST_TRIALS, MOST_HELD))
+    room = spare if spare >= max(fewest, 64 * MIB) else left * 4 // 5
+    batch, folds = min(most, room), min(192 * MIB, room // 2)
+    working = shared + threads * each + max(batch, folds + batch // 2)
     return Budget(
         threads=threads,
         batch_bytes=batch,

@@ -24,7 +24,7 @@ def describe_coverage(
         coverage["DM"] = f"{plan.dms[0]:g}, as dedispersed"
     elif dm_reach_cut(header, plan, settings):
         coverage["DM"] += f", not to {settings.dm_max:g}: the sweep would outlast the data"
-    if nsections > 1:
+    if nsections > 1 and settings.searches != ("pulse",):
         coverage["Sections"] = (
             f"{nsections} of {header.duration_s:.0f} s, searched apart to fit in "
             f"{settings.memory:g} GiB; more --memory would reach fainter pulsars"

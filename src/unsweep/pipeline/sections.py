@@ -8,21 +8,27 @@ import numpy as np
 from unsweep.candidates import Candidate, MaskSummary, Measurement
 from unsweep.observation import Observation, Section
 from unsweep.physics import SPEED_OF_LIGHT_M_S
-from unsweep.pipeline.budget import longest_section
+from unsweep.pipeline.budget import longest_in_memory, longest_section
 from unsweep.settings import Settings
 
 # Sections start where the samples of every decimation do.
 _ALIGNMENT = 1024
+_SHORTEST = 1 << 17
 
 
 def sections_of(observation: Observation, settings: Settings) -> list[Section]:
     """Sections of nearly one length, such that every sweep fits in one of them."""
     header = observation.header
     longest = longest_section(header, settings)
+    sweep_s = settings.dm_max * header.sweep_s_per_dm + 10 * settings.width_max
+    overlap = int(sweep_s / header.tsamp_s)
+    # Bursts lose nothing to sections, which are faster than the scratch disk.
+    if settings.searches == ("pulse",):
+        held = longest_in_memory(header, settings)
+        longest = min(longest, held) if held > max(4 * overlap, _SHORTEST) else longest
     if header.nsamples <= longest:
         return [Section(observation, 0, header.nsamples)]
-    sweep_s = settings.dm_max * header.sweep_s_per_dm + 10 * settings.width_max
-    overlap = min(int(sweep_s / header.tsamp_s), longest // 2)
+    overlap = min(overlap, longest // 2)
     count = -(-(header.nsamples - overlap) // (longest - overlap - _ALIGNMENT))
     step = -(-(header.nsamples - overlap) // (count * _ALIGNMENT)) * _ALIGNMENT
     return [

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from unsweep.compiled import kernel
-from unsweep.simd import largest, load, maximum, store, store_pair
+from unsweep.simd import filled, largest, load, maximum, store, store_pair
 
 _RAMP = np.arange(32, dtype=np.float32)
 
@@ -133,35 +133,35 @@ def scan(
     `scales` and `penalties` are (base period, width); a scale of 0 ends the widths. Returns the
     highest boxcar in counts, which tells whether any came near to overflowing.
     """
-    latest = np.empty(len(widths), np.float32)
-    due = np.empty(len(widths), np.int64)
+    held = np.empty(ntrials.max() + widths[-1] + 16, np.float32)
     trial, highest, lanes = 0, 0, _lanes(work)
     for base in range(len(ntrials)):
-        bins = first_bins + base
+        bins, count = first_bins + base, ntrials[base]
         stride = row_stride(bins)
         transform(cumulative, nsamples // bins, bins, True, work)
-        nwidths = 0
-        while nwidths < len(widths) and scales[base, nwidths] > 0:
-            due[nwidths] = 0
-            nwidths += 1
-        for drift in range(ntrials[base]):
-            row = drift * stride
-            top, top_width = np.float32(-np.inf), 0
-            for index in range(nwidths):
-                if due[index] == drift:
-                    width = widths[index]
-                    # A wide boxcar sees no change from one drift to the next.
-                    due[index] += max(1, width // 2)
-                    heights, i = load(work, row + width) - load(work, row), lanes
-                    while i < bins:
-                        ends = load(work, row + _around(width + i, bins))
-                        heights = maximum(heights, ends - load(work, row + i))
-                        i += lanes
-                    height = largest(heights)
-                    highest = max(highest, height)
-                    latest[index] = height * scales[base, index] - penalties[base, index]
-                top_width = index if latest[index] > top else top_width
-                top = max(top, latest[index])
-            best[trial], best_widths[trial] = top, top_width
-            trial += 1
+        tops, top_widths = best[trial : trial + count], best_widths[trial : trial + count]
+        trial += count
+        for index in range(len(widths)):
+            width, scale, penalty = widths[index], scales[base, index], penalties[base, index]
+            if scale == 0:
+                break
+            # A wide boxcar sees no change from one drift to the next.
+            step = max(1, width // 2)
+            for drift in range(0, count, step):
+                row = drift * stride
+                heights, i = load(work, row + width) - load(work, row), lanes
+                while i < bins:
+                    ends = load(work, row + _around(width + i, bins))
+                    heights = maximum(heights, ends - load(work, row + i))
+                    i += lanes
+                height = largest(heights)
+                highest = max(highest, height)
+                excess, i = filled(np.float32(height) * scale - penalty), 0
+                while i < step:
+                    store(held, drift + i, excess)
+                    i += lanes >> 1
+            for drift in range(count):
+                better = held[drift] > tops[drift] or index == 0
+                top_widths[drift] = index if better else top_widths[drift]
+                tops[drift] = held[drift] if better else tops[drift]
     return highest

@@ -218,3 +218,19 @@ def transpose(
 def interleaved(first: int, count: int) -> list[int]:
     """The lanes that take turns between two vectors of 16."""
     return [lane + side for lane in range(first, first + count) for side in (0, 16)]
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any, _index: Any) -> Any:
+    """Start to bring a cache line from memory. The index may lie outside the array."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, args[0]).data, args[1:])
+        word = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for_reading, every_level, data = word(0), word(3), word(1)
+        byte = builder.bitcast(address, cgutils.voidptr_t)
+        builder.call(function, [byte, for_reading, every_level, data])
+
+    return types.void(array, types.intp), generate
