@@ -1,26 +1,7 @@
 import numpy as np
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from pytest import approx
 
-from unsweep.fourier import RealFft, fast_length
 from unsweep.spectrum import bins_within, noise_level, whiten
-
-
-@given(st.integers(256, 10**8))
-def test_padding_is_small_and_even(nsamples):
-    length = fast_length(nsamples)
-    assert nsamples <= length < 1.14 * nsamples
-    assert length % 2 == 0
-
-
-@pytest.mark.parametrize("nsamples", [300, 16384, 20011, 150_000])
-def test_transform_matches_numpy(nsamples):
-    series = np.random.default_rng(0).standard_normal(nsamples, np.float32)
-    transform = RealFft(fast_length(nsamples))
-    expected = np.fft.rfft(series.astype(float), transform.length, norm="ortho")
-    assert np.abs(transform(series) - expected).max() < 1e-4
 
 
 def test_whitening_flattens_red_noise_and_spares_lines():

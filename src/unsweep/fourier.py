@@ -95,6 +95,17 @@ class RealFft:
             _rows(grid, *self._across, len(self._down.roots), spectrum.view(np.float32))
         return spectrum
 
+    def inverse(self, spectrum: np.ndarray) -> np.ndarray:
+        """The series, by way of the Hartley transform, which is its own inverse."""
+        return _hartley(self(_hartley(spectrum)))
+
+
+def _hartley(spectrum: np.ndarray) -> np.ndarray:
+    values = aligned_zeros(2 * len(spectrum) - 2)
+    np.subtract(spectrum.real, spectrum.imag, out=values[: len(spectrum)])
+    np.add(spectrum.real[-2:0:-1], spectrum.imag[-2:0:-1], out=values[len(spectrum) :])
+    return values
+
 
 def low_passed(spectrum: np.ndarray, length: int) -> np.ndarray:
     """The series with the spectrum's lowest frequencies, resampled to an even `length`."""

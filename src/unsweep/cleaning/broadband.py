@@ -11,7 +11,7 @@ import numpy as np
 
 from unsweep.cleaning import spikes
 from unsweep.cleaning.lines import Lines, find_lines, from_mains, judge_lines
-from unsweep.fourier import RealFft, fast_length, low_passed
+from unsweep.fourier import RealFft, fast_length
 from unsweep.spectrum import NoiseLevel, noise_level
 
 # Subtraction leaves a little of a line, where channels feel it unequally.
@@ -113,4 +113,4 @@ def _excess(
     shares = np.interp(np.arange(len(spectrum)), level.bins, knots)
     shares[0] = shares[lines.bins()] = 1
     spectrum *= shares
-    return low_passed(spectrum, transform.length)
+    return transform.inverse(spectrum)

@@ -6,7 +6,7 @@ from unsweep.candidates import MaskSummary
 from unsweep.cleaning.bandpass import UserMask
 from unsweep.cleaning.lines import find_lines, from_mains
 from unsweep.errors import InputError
-from unsweep.fourier import RealFft, fast_length, low_passed
+from unsweep.fourier import RealFft, fast_length
 from unsweep.observation import Observation
 from unsweep.spectrum import noise_level
 
@@ -50,7 +50,7 @@ def clean_series(
         birdies_hz = np.concatenate([birdies_hz, mains.bands_hz(span_s)])
         hum = np.zeros_like(spectrum)
         hum[mains.bins()] = spectrum[mains.bins()]
-        series -= low_passed(hum, transform.length)[: header.nsamples] * present
+        series -= transform.inverse(hum)[: header.nsamples] * present
     series /= np.sqrt(noise.white * transform.length / present.sum())
 
     missing = np.array_split(~present, min(256, header.nsamples))

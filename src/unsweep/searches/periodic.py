@@ -163,7 +163,7 @@ class PeriodicSearch(PeriodicPlan):
         accels = self.accelerations(width_s)
         if not len(accels):
             return []
-        white = low_passed(spectrum, self._transform.length)[: self.nsamples]
+        white = self._transform.inverse(spectrum)[: self.nsamples]
         padded, peaks = self._padded.get(), []
         for accel in accels:
             acceleration.resample(white, self.tsamp_s, accel, padded)
