@@ -18,7 +18,11 @@ def test_a_config_file_is_overruled_and_its_paths_are_its_own(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("dm_maximum = 3", "no setting called 'dm_maximum'"), ("dm_max = 1,5", "is not TOML")],
+    [
+        ("dm_maximum = 3", "no setting called 'dm_maximum'"),
+        ("dm_max = 1,5", "is not TOML"),
+        ('dm_max = "15"', "--dm-max cannot be '15'"),
+    ],
 )
 def test_a_bad_config_file_is_named(tmp_path, text, cause):
     (tmp_path / "bad.toml").write_text(text)

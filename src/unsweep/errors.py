@@ -7,4 +7,5 @@ class InputError(ValueError):
     """A mistake in a file or an option. The command line prints it as one line and exits with 2."""
 
     def __init__(self, cause: str, path: str | PathLike[str] | None = None) -> None:
+        cause = " ".join(cause.splitlines())  # Libraries and files bring their own line ends.
         super().__init__(cause if path is None else f"{path}: {cause}")

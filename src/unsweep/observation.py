@@ -2,11 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from unsweep.errors import InputError
 from unsweep.physics import Values, channel_smearing_s, dispersion_delay_s
+
+# Far beyond any telescope: a value outside these is damage, or is in another unit.
+TSAMP_RANGE_S = (1e-9, 1e3)
+FREQ_RANGE_MHZ = (1.0, 1e6)
+MAX_DM = 1e6
+_LAST_MJD = 1e6
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,6 +87,27 @@ class Header:
         """The MJD at `time_s` from the start."""
         return self.start_mjd_day + (self.start_mjd_s + time_s) / 86400
 
+    def starting_at(self, mjd: float) -> "Header":
+        day, fraction = divmod(mjd, 1)
+        return replace(self, start_mjd_day=int(day), start_mjd_s=fraction * 86400)
+
+    def checked(self, path: str | Path) -> "Header":
+        """Refuse impossible values, and forget an impossible date. Zeros stand for unknowns."""
+        for what, unit, values, (low, high) in (
+            ("a sampling time", " s", [self.tsamp_s], TSAMP_RANGE_S),
+            ("a frequency", " MHz", [self.top_mhz, self.bottom_mhz], FREQ_RANGE_MHZ),
+            ("a channel width", " MHz", [self.channel_width_mhz], (0, FREQ_RANGE_MHZ[1])),
+            ("a DM", "", [self.series_dm, self.coherent_dm], (-MAX_DM, MAX_DM)),
+        ):
+            for value in values:
+                if value and not low <= value <= high:
+                    cause = f"it gives {what} of {value:g}{unit}, outside {low:g} to {high:g}"
+                    raise InputError(cause, path)
+        if 0 <= self.start_mjd_day < _LAST_MJD:
+            return self
+        problem = f"the start, {self.mjd():.9g}, is no MJD, so dates are left out"
+        return replace(self.starting_at(0), problems=(*self.problems, problem))
+
 
 class Observation(ABC):
     """Total intensity against time and frequency, read a block at a time."""
@@ -144,7 +172,7 @@ def from_array(
         nsamples=len(samples),
         nbits=8 if samples.dtype == np.uint8 else 32,
         series_dm=dm if is_series else None,
-    )
+    ).checked(name)
     in_order = is_series or np.all(np.diff(order) == 1)
     return ArrayObservation(header, samples if in_order else samples[:, order])
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from unsweep.errors import InputError
+from unsweep.files import read_text
 
 SEARCHES = ("fft", "ffa", "pulse", "net")
 # These change how a search runs, not what it finds.
@@ -76,16 +77,18 @@ class Settings:
                 raise InputError(f"{option(item.name)} needs the {' or '.join(needs)} search")
         rules = {
             "--dm-min must lie between 0 and --dm-max": 0 <= self.dm_min <= self.dm_max,
+            "--dm-max must be at most 1000000": self.dm_max <= 1e6,
             "--accel-max must lie between 0 and 100000": 0 <= self.accel_max <= 1e5,
-            "--period-min must lie between 0 and --period-max": (
-                0 < self.period_min < self.period_max
+            "--period-min must lie between 1e-6 and --period-max": (
+                1e-6 <= self.period_min < self.period_max
             ),
-            "--width-max must be positive": self.width_max > 0,
+            "--period-max must be at most 1000000 (s)": self.period_max <= 1e6,
+            "--width-max must lie between 1e-6 and 1000 (s)": 1e-6 <= self.width_max <= 1e3,
             "--max-loss must lie between 0.01 and 0.6": 0.01 <= self.max_loss <= 0.6,
             "--folds must lie between 1 and 10000": 1 <= self.folds <= 10_000,
             "--device must be 'cpu' or 'cuda'": self.device in ("cpu", "cuda"),
             "--threads must be at least 1": self.threads is None or self.threads >= 1,
-            "--memory must be at least 0.6 (GiB)": self.memory >= 0.6,
+            "--memory must lie between 0.6 and 100000 (GiB)": 0.6 <= self.memory <= 1e5,
         }
         for rule, kept in rules.items():
             if not kept:
@@ -116,7 +119,12 @@ class Settings:
                 raise InputError(f"there is no setting called {min(unknown)!r}", source)
         if only is not None and (idle := options.keys() - set(only)):
             raise InputError(f"{option(min(idle))} has no effect here")
-        return cls(**(stored | options))
+        try:
+            return cls(**(stored | options))
+        except InputError as error:
+            if any(option(name) in str(error) for name in stored.keys() - options.keys()):
+                raise InputError(str(error), config) from None
+            raise
 
 
 def option(name: str) -> str:
@@ -125,8 +133,9 @@ def option(name: str) -> str:
 
 
 def _read_config(path: Path) -> dict[str, Any]:
+    text = read_text(path, "a file of settings")
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig"))
+        table = tomllib.loads(text)
     except ValueError as error:
         raise InputError(f"is not TOML: {error}", path) from None
     stored = {key.lower().replace("-", "_"): value for key, value in table.items()}

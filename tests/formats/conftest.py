@@ -5,6 +5,8 @@ import struct
 import numpy as np
 import pytest
 
+from unsweep.physics import dispersion_delay_s
+
 
 def _pack(samples, nbits, high_first):
     bits = (samples.astype(np.uint8).reshape(-1, 1) >> np.arange(nbits)) & 1
@@ -84,3 +86,40 @@ def make_fits():
         return path
 
     return make
+
+
+@pytest.fixture(scope="session")
+def pfd_bytes():
+    """A pulse of period 0.1 s at DM 40 in 8 parts and 4 sub-bands, folded at 10.01 Hz."""
+
+    def make(order="<", position=True):
+        times_s, tops_mhz = np.arange(8)[:, None] * 10.0, 310 + 20 * np.arange(4.0)
+        turns = 0.01 * times_s + 10.01 * dispersion_delay_s(40, tops_mhz, 370)
+        cube = 100.0 + (np.rint(turns * 32)[..., None] % 32 == np.arange(32))
+        statistics = np.tile([10_000.0, 0, 0, 32, 0, 1, 0], 32)
+        return b"".join(
+            [
+                struct.pack(order + "12i", 3, 0, 0, 4, 8, 32, 8, 1, 1, 1, 1, 1),
+                struct.pack(order + "i3s", 3, b"GBT") * 4,
+                struct.pack("16s16s", b"01:00:00", b"-00:30:00") * position,
+                struct.pack(order + "9d", 1e-3, 0, 1, 60000.5, 0, 0, 300, 10, 40),
+                struct.pack(order + "f4x3d" * 3, 0, 0.1, 0, 0, 0, 0, 0, 0, 0, 10.01, 0, 0),
+                bytes(56),
+                np.concatenate([[39, 40, 41], cube.ravel(), statistics])
+                .astype(order + "f8")
+                .tobytes(),
+            ]
+        )
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def phcx_bytes():
+    return b"""<phcf><head><CentreFreq>1400</CentreFreq><BandWidth>200</BandWidth></head>
+<Section name="FFT"><Profile>FF000000</Profile><SnrBlock><DmIndex>1 2 3</DmIndex>
+<DataBlock min="0" max="7">00FF00</DataBlock></SnrBlock></Section>
+<Section name="FFT-pdmpd"><BestValues><TopoPeriod>0.5</TopoPeriod><Dm>2</Dm><Snr>9</Snr>
+<Width>0.25</Width></BestValues><Profile>00FF
+ 3366</Profile><SubBands>01010101 02020202</SubBands><SnrBlock><DmIndex>1 2</DmIndex>
+<DataBlock min="4" max="9">003333FF</DataBlock></SnrBlock></Section></phcf>"""

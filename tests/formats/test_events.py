@@ -76,6 +76,21 @@ def test_bundles(tmp_path, together):
         read_events(path)
 
 
+@pytest.mark.parametrize("damage", ["header", "cut", "checksum"])
+def test_a_bundle_never_loses_members_in_silence(tmp_path, damage):
+    bundle(path := tmp_path / "x_singlepulse.tgz", sorted(write_trials(tmp_path / "a").iterdir()))
+    plain = gzip.decompress(path.read_bytes())
+    last = plain.rindex(b"././@PaxHeader")
+    contents = {
+        "header": plain[:last] + b"?" + plain[last + 1 :],
+        "cut": plain[: last + 100],
+        "checksum": gzip.compress(plain + bytes(1 << 18), 0).replace(b"9.00", b"6.00"),
+    }
+    path.write_bytes(contents[damage])
+    with pytest.raises(InputError, match="damaged tar bundle"):
+        read_events(path)
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -123,6 +138,8 @@ def test_scanning_accepts_only_numbers(text):
     [
         "DM,SNR,time,sample,downfact\n0,6,0,0,4\n0,5.5,1,1000,2\n10,9,4,2000,3\n",
         "My beam\nWidth (ms);S/N;Time [s];DM (pc/cc)\n4;6;0;0\n2;5,5;1;0\n6;9;4;10\n",
+        "time,dm,snr,width\n(ms),,,(ms)\n0,0,6,4\n1000,0,5.5,2\n4000,10,9,6\n",
+        f"toa dm snr w_ms\n60000 0 6 4\n{60000 + 1 / 86400} 0 5.5 2\n{60000 + 4 / 86400} 10 9 6",
         "time_ms\tdm\tsigma\twidth_s\n4000\t10\t9\t.006\n0\t0\t6\t.004\n1000\t0\t5.5\t.002\n",
     ],
 )
@@ -158,6 +175,8 @@ def test_transientx_reruns_count_once(tmp_path):
     (beam,) = read_text(tmp_path, "a.cands", text * 2)
     check(beam, [(0, 10, 9, 0.0025), (2, 30, 9, 0.0025)])
     assert (beam.centre_mhz, beam.bandwidth_mhz) == (1350, 300)
+    with pytest.raises(InputError, match=r"line 1, column column_3: 60\.5\d* is not an MJD"):
+        read_text(tmp_path, "a.cands", text.replace("60000", "60"))
 
 
 @pytest.mark.parametrize(("index", "mode"), [("", ""), ("0\t", "C\t")])

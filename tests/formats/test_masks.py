@@ -1,4 +1,6 @@
 import struct
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -70,11 +72,28 @@ def test_real_mask(data):
         ("60 0.1\nP 0437-4715 10\n100 0.1 1 0 1\n", [60, 0.1, 100, 0.1206]),
         ("# list\nB   100  0.1\n    60  0.1\n", [100, 0.1206, 60, 0.1]),
         ("\ufefffreq;width\r\n\r\n50,5;0,1\r\n", [50.5, 0.1]),
+        ("Harmonics,Width (Hz),Note,Frequency (Hz)\n2,0.1,mains,50\n", [50, 0.1, 100, 0.1]),
+        ("freq,width,beams\n50,0.1,13\n", [50, 0.1]),
     ],
 )
 def test_zap_lists(tmp_path, text, expected):
     (tmp_path / "a").write_text(text, "utf-8")
     np.testing.assert_allclose(read_zap_list(tmp_path / "a"), np.reshape(expected, (-1, 2)))
+
+
+def test_a_list_of_radio_bands_is_no_zap_list(tmp_path):
+    (tmp_path / "a").write_text("freq_mhz,width_mhz\n1200,10\n")
+    with pytest.raises(InputError, match="--zap-mhz"):
+        read_zap_list(tmp_path / "a")
+
+
+def test_zap_lists_and_catalogues_are_read_without_pandas(tmp_path):
+    (tmp_path / "a").write_text("freq;width;name;period\n50,5;0,1;A;1\n60;0,1;B;n/a\n")
+    script = (
+        "import sys; from unsweep.formats.masks import read_zap_list; from unsweep import sky;"
+        "read_zap_list('a'); sky.read_catalogue('a'); assert 'pandas' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 @pytest.mark.parametrize("line", ["60", "60 wide", "-60 0.1", "60 0.1 2.5", "60 0.1 1e12"])

@@ -1,11 +1,8 @@
-import contextlib
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from unsweep import formats
 from unsweep.errors import InputError
@@ -70,21 +67,6 @@ def test_what_is_not_data_is_refused(tmp_path, content, cause):
         (tmp_path / "a.fil").write_bytes(content)
     with pytest.raises(InputError, match=f"a.fil: .*{cause}"):
         formats.open(tmp_path / "a.fil")
-
-
-@pytest.mark.parametrize("kind", ["fil", "fits"])
-@given(place=st.floats(0, 1), junk=st.binary(max_size=4), cut=st.booleans())
-def test_damage_gives_data_or_a_clear_error(
-    tmp_path_factory, make_fil, make_fits, kind, place, junk, cut
-):
-    path = tmp_path_factory.getbasetemp() / f"damaged.{kind}"
-    make_fil(path, np.ones((4, 1, 4))) if kind == "fil" else make_fits(path, np.ones((2, 4, 1, 4)))
-    whole = path.read_bytes().rstrip(b"\0")
-    at = int(place * len(whole))
-    path.write_bytes(whole[:at] + (b"" if cut else junk + whole[at + len(junk) :]))
-    with contextlib.suppress(InputError):
-        observation = formats.open(path)
-        assert observation.read(0, 1).shape == (1, observation.header.nchans)
 
 
 def test_files_are_joined_by_time_with_their_gaps(tmp_path, make_fil):

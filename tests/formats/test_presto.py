@@ -53,7 +53,7 @@ def test_a_pair_that_disagrees_is_refused_with_both_lengths(tmp_path):
 def test_real_inf_files(data):
     def parse(name):
         path = data / f"format-samples/test_{name}.inf"
-        return parse_inf(path.read_text(), path)
+        return parse_inf(path.read_text(), path)[0]
 
     assert parse("radio").dec_deg == pytest.approx(-1 / 3600)
     assert parse("radio_breaks").gaps == ((15, 16),)

@@ -1,3 +1,6 @@
+import gzip
+import io
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -7,13 +10,14 @@ from pyarrow import parquet
 
 from unsweep.errors import InputError
 from unsweep.formats.tables import parse_table, read_table
+from unsweep.formats.text import lines_of
 
 CLEAN = "dm,snr,time_s\n1.5,7,-0.25\n20,8.125,3\n"
 VALUES = [[1.5, 20], [7, 8.125], [-0.25, 3]]
 
 
 def parse(text, **options):
-    return parse_table(text.splitlines(keepends=True), "t.csv", **options)
+    return parse_table(lines_of(io.BytesIO(text.encode()), "t.csv"), "t.csv", **options)
 
 
 @pytest.mark.parametrize(
@@ -31,6 +35,8 @@ def parse(text, **options):
         "Events,,\n,,\n" + CLEAN,
         "sep=,\n" + CLEAN.replace("\n20", "\n  \n# a remark\n20"),
         CLEAN.replace("time_s\n", "time_s\n(pc/cc),,(s)\n"),
+        CLEAN.replace("time_s\n", "time_s\npc/cm3,,s\n-----,---,---\n"),
+        CLEAN.replace(",", " | ") + "Total | 15.125 | 2.75\n",
         "# DM   SNR   Time (s)\n  1.5  7 \t-0.25  # bright\n 20.0  8.125  3\n",
         '"dm","snr","time_s"\n"1,5","7","-0,25"\n"20","8,125","3"',
     ],
@@ -56,12 +62,34 @@ def test_every_way_of_saving_gives_the_same_numbers(tmp_path, text):
         ("a;b\n1.234;2,5\n", "decimal or thousands"),
         ("a,b\nc,d\n1,2\n3,4\n", "lines 1 and 2 could both be the header"),
         ('a,b\n1,2\n3,"x\n5,6\n', "line 3 has a stray quotation mark"),
+        ("1\xa0234,5\t2,5\n1\xa0000,5\t3,5\n", "line 1, column column_1: .* not a number"),
         ("a\0,b\n", "not a text table"),
     ],
 )
 def test_ambiguous_text_is_refused_with_its_line(text, message):
     with pytest.raises(InputError, match=message):
         parse(text).numbers(0)
+
+
+def test_gzip_and_a_padded_title_over_no_header(tmp_path):
+    (path := tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"Beam 7,,\n,,\na,1,2\nb,3,4\n"))
+    assert read_table(path).numbers(2).tolist() == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"1" * 2**21, "a line of over"),
+        (b"1," * 30_000, "limit is 20,000"),
+        (b"PK\3\4", "save the table as CSV"),
+        (CLEAN.encode("utf-16"), "save it as CSV in UTF-8"),
+    ],
+    ids=["long", "wide", "workbook", "utf-16"],
+)
+def test_what_is_no_table_is_refused(tmp_path, content, cause):
+    (tmp_path / "t.csv").write_bytes(content)
+    with pytest.raises(InputError, match=f"t.csv: .*{cause}"):
+        read_table(tmp_path / "t.csv")
 
 
 def test_blank_cells_words_and_quotes():

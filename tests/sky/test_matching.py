@@ -96,11 +96,39 @@ def test_a_binary_in_ecliptic_coordinates(catalogue, shift, expected):
         "Name,RA_val,Dec_val,DM_val,Period_val\nA,12:00:00,-00:30,100.0,0.50086\nB,01:00,+10,5,--",
         "My sources\n\nNAME;RA (deg);DEC (deg);DM;Period (ms)\r\nA;180,0;-0,5;100,0;500,86\r\n",
         "psrj\tdm\tf0\nA\t100.0\t1.99655\n",
+        "Period,DM,Dec (deg),RA (h),Name\n(ms),,,,\n500.86,100.0,-0.5,12.0,A\n",
+        "#;NAME;;RAJ;;DECJ;;F0;;DM;PSR;\n;;;(hms);;(dms);;(Hz);;(cm^-3pc);TYPE;\n"
+        "1;A;ab+01;12:00:00;0.1;-00:30;2;1.99655;1e-5;100.0;*;\n",
+        "-----\n#  NAME  RAJ  DECJ  P0  DM\n  (hms)  (dms)  (s)  (cm^-3 pc)\n-----\n"
+        "1  A  12:00:00  -00:30  0.50086  100.0\n\n2  B  01:00  +10  *  5\n-----\n",
     ],
 )
 def test_tables(tmp_path, text):
     (tmp_path / "a.csv").write_text(text)
-    assert name(PULSAR, sky.read_catalogue(tmp_path / "a.csv")) == "A"
+    catalogue = sky.read_catalogue(tmp_path / "a.csv")
+    assert name(PULSAR, catalogue) == "A"
+    assert name(PULSAR, catalogue, ra_deg=190.0) == ("" if "ra" in text.lower() else "A")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PSRCAT.replace("\n", "\r"),
+        "\ufeffPSR J1200-0030\r\nF0 2.000000000 1 0.0000001\r\nF1 -4.0D-12\r\nPEPOCH 50000\r\n",
+    ],
+    ids=["old-mac", "par-file"],
+)
+def test_other_forms_of_ephemeris(tmp_path, text):
+    (tmp_path / "a").write_bytes(text.encode())
+    catalogue = sky.read_catalogue(tmp_path / "a")
+    assert catalogue.period_derivative[0] == pytest.approx(1e-12, rel=1e-6, abs=0)
+    assert (catalogue.names[0], catalogue.period_s[0]) == ("J1200-0030", 0.5)
+
+
+def test_a_table_gives_orbits_too(tmp_path, catalogue):
+    (tmp_path / "a").write_text("name,p0,binary,pb,a1\nA,1,*,*,*\nB,1,BT,0.1,0.5\nC,1,DD,*,*\n")
+    speeds = sky.read_catalogue(tmp_path / "a").orbit_speed
+    assert speeds == pytest.approx([0, catalogue.orbit_speed[2], 1e-3])
 
 
 @pytest.mark.parametrize(
@@ -111,6 +139,7 @@ def test_tables(tmp_path, text):
         ("name,flux\nA,1\n", "needs the columns"),
         ("name,ra,dec,dm\nA,noon,10,5\n", "line 2, column ra"),
         ("name,ra,dec,dm\nA,10,100,5\n", "out of range"),
+        ("name,period (min)\nA,20\n", "in s or ms"),
         ("PSRJ J0000+00\nDM lots\n", "DM of J0000"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import lzma
 import os
 import tarfile
 import zlib
@@ -15,15 +16,17 @@ BUNDLE_SUFFIXES = (".tgz", ".tar", ".tar.gz", ".tar.bz2", ".tar.xz")
 MAX_BYTES = 1 << 30  # twenty million events, or a hundred times the largest usual fold
 
 _CHUNK = 1 << 16
-_GZIP = b"\x1f\x8b"
-_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
-_DAMAGE = (tarfile.TarError, zlib.error, EOFError, gzip.BadGzipFile)
+_DAMAGE = (tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, gzip.BadGzipFile)
 _TOO_LARGE = f"holds more than the limit of {MAX_BYTES >> 30} GiB"
 
 
 def plain_name(name: str) -> str:
     """A file's name in lower case, without `.gz`, for telling its kind."""
     return name.lower().removesuffix(".gz")
+
+
+def is_gzip(content: bytes) -> bool:
+    return content.startswith(b"\x1f\x8b")
 
 
 def is_bundle(name: str) -> bool:
@@ -49,17 +52,17 @@ def read_many(paths: Iterable[str], name: str) -> tuple[dict[str, bytes], list[s
         for path in paths:
             head, slash, tail = path.rpartition("/")
             try:
-                if head + slash != folder and os.open in os.supports_dir_fd:
+                if head + slash != folder:
                     within, previous = os.open(head + slash or ".", os.O_RDONLY), within
                     folder = head + slash
                     if previous is not None:
                         os.close(previous)
-                descriptor = os.open(path if within is None else tail, _READING, dir_fd=within)
+                descriptor = os.open(path if within is None else tail, os.O_RDONLY, dir_fd=within)
                 try:
                     content = os.read(descriptor, _CHUNK)
                 finally:
                     os.close(descriptor)
-                if len(content) == _CHUNK or content[:2] == _GZIP:
+                if len(content) == _CHUNK or is_gzip(content):
                     content = read_bytes(path)
             except OSError as error:
                 unreadable.append(f"{path}: {error.strerror}")
@@ -76,28 +79,39 @@ def read_many(paths: Iterable[str], name: str) -> tuple[dict[str, bytes], list[s
 
 
 def _unzipped(content: bytes, path: str | Path) -> bytes:
-    if not content.startswith(_GZIP):
+    if not is_gzip(content):
         return content
-    parts = []
+    unzipped = io.BytesIO()
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
-            while part := file.read(_CHUNK):
-                parts.append(part)
-                if len(parts) * _CHUNK > MAX_BYTES:
+            while unzipped.write(file.read(_CHUNK)):
+                if unzipped.tell() > MAX_BYTES:
                     raise InputError(_TOO_LARGE, path)
     except _DAMAGE as error:
         raise InputError(f"damaged gzip file ({error})", path) from None
-    return b"".join(parts)
+    return unzipped.getvalue()
 
 
 @contextmanager
 def _opened(bundle: Path) -> Iterator[tarfile.TarFile]:
-    try:
-        with tarfile.open(bundle) as archive:
-            yield archive
-    except _DAMAGE as error:
-        cause = str(error).partition(":")[0]
-        raise InputError(f"damaged tar bundle ({cause})", bundle) from None
+    with bundle.open("rb") as file:
+        try:
+            with tarfile.open(fileobj=file) as archive:
+                yield archive
+                _check_end(archive)
+        except (*_DAMAGE, OSError) as error:
+            cause = str(error).partition(":")[0]
+            raise InputError(f"damaged tar bundle ({cause})", bundle) from None
+
+
+def _check_end(archive: tarfile.TarFile) -> None:
+    """tarfile takes a damaged header for the end, and stops short of gzip's checksum."""
+    assert archive.fileobj is not None
+    while rest := archive.fileobj.read(_CHUNK):
+        if any(rest):
+            raise tarfile.ReadError("a member's header is unreadable")
+    if archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE:
+        raise tarfile.ReadError("it is cut short")
 
 
 def member_names(bundle: Path) -> list[str]:
@@ -116,7 +130,3 @@ def members(bundle: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str, 
                 file = archive.extractfile(member)
                 assert file is not None
                 yield member.name, _unzipped(file.read(), f"{bundle}:{member.name}")
-
-
-def text_lines(content: bytes) -> list[str]:
-    return content.decode("utf-8-sig", "replace").splitlines()

@@ -5,11 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from unsweep.errors import InputError
-from unsweep.formats.packing import BIT_DEPTHS, MAX_CHANNELS
+from unsweep.observation import TSAMP_RANGE_S
 
+BIT_DEPTHS = (1, 2, 4, 8, 16, 32)
+MAX_CHANNELS = 1 << 20
 # Gaps are searched like data, so a wrong time stamp could otherwise ask for days of samples.
 _MAX_GAP_RATIO = 10
-_ANY_GAP_S = 600.0
+_ANY_GAP_SAMPLES = 1 << 20
 
 
 def check_sampling(path: Path, nbits: float, nchans: float, npols: float, tsamp_s: float) -> None:
@@ -21,7 +23,7 @@ def check_sampling(path: Path, nbits: float, nchans: float, npols: float, tsamp_
         )
     if not 1 <= npols <= 4:
         raise InputError(f"the header gives {npols:g} polarisations; 1 to 4 can be read", path)
-    if not 0 < tsamp_s < np.inf:
+    if not TSAMP_RANGE_S[0] <= tsamp_s <= TSAMP_RANGE_S[1]:
         raise InputError(f"the header gives a sampling time of {tsamp_s:g} s", path)
 
 
@@ -36,8 +38,8 @@ def order_channels(path: Path, freqs_mhz: np.ndarray) -> tuple[np.ndarray, bool]
     return ordered, rising
 
 
-def check_gaps(path: Path, data_s: float, missing_s: float) -> None:
-    if missing_s > max(_ANY_GAP_S, _MAX_GAP_RATIO * data_s):
+def check_gaps(path: Path, data_s: float, missing_s: float, tsamp_s: float) -> None:
+    if missing_s > max(_ANY_GAP_SAMPLES * tsamp_s, _MAX_GAP_RATIO * data_s):
         raise InputError(
             f"{data_s:.6g} s of data are split by {missing_s:.6g} s of gaps, "
             "too long for one observation",

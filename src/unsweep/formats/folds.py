@@ -1,6 +1,7 @@
 """Other tools' folded candidates: PRESTO's .pfd and PulsarHunter's .phcx."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from unsweep.errors import InputError
@@ -8,6 +9,7 @@ from unsweep.formats.archives import is_bundle, members, plain_name, read_bytes
 from unsweep.formats.fold_file import FoldFile
 from unsweep.formats.pfd import parse_pfd
 from unsweep.formats.phcx import parse_phcx
+from unsweep.observation import MAX_DM
 
 __all__ = ["FoldFile", "is_fold", "read_fold", "read_folds"]
 
@@ -41,4 +43,9 @@ def read_folds(path: str | Path) -> Iterator[FoldFile | InputError]:
 
 
 def _parse(content: bytes, name: str, path: str) -> FoldFile:
-    return (parse_pfd if plain_name(name).endswith(".pfd") else parse_phcx)(content, name, path)
+    file = (parse_pfd if plain_name(name).endswith(".pfd") else parse_phcx)(content, name, path)
+    fold = file.fold
+    if not (1e-6 <= fold.period_s <= 1e6 and abs(fold.dm) <= MAX_DM and fold.duration_s < 1e9):
+        cause = f"a period of {fold.period_s:g} s at DM {fold.dm:g} over {fold.duration_s:g} s"
+        raise InputError(f"damaged fold: it gives {cause}", path)
+    return replace(file, header=file.header.checked(path))

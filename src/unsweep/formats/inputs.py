@@ -10,7 +10,7 @@ from unsweep.errors import InputError
 from unsweep.formats.archives import is_bundle, member_names, plain_name
 from unsweep.formats.events import EventBeam, EventSource, read_source
 from unsweep.formats.events.beam import source_of
-from unsweep.formats.events.naming import heimdall_block, kind_of
+from unsweep.formats.events.naming import heimdall_block, is_pulsarx, kind_of
 from unsweep.formats.events.singlepulse import is_singlepulse, sort_into_beams
 from unsweep.formats.folds import is_fold
 from unsweep.formats.runs import layout
@@ -139,8 +139,7 @@ def _lists_events(path: Path, kind: str) -> bool:
 
         return lists_events(path)
     try:
-        with path.open("rb") as file:
-            return not file.read(16).startswith(b"#Filename")  # PulsarX shares TransientX's suffix
+        return not is_pulsarx(path)
     except OSError:
         return True  # so that the reader names it
 

@@ -73,7 +73,7 @@ class _Consecutive(Observation):
         times_s = np.sort(times_s) - times_s.min()
         first = self._parts[0].header
         data_s = sum(part.header.duration_s for part in parts)
-        check_gaps(Path(self._parts[-1].header.name), data_s, times_s[-1] - data_s)
+        check_gaps(Path(self._parts[-1].header.name), data_s, times_s[-1] - data_s, first.tsamp_s)
 
         self._starts: list[int] = []
         between, within, end, previous = [], [], 0, first

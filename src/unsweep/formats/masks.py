@@ -5,11 +5,15 @@ import math
 import re
 import struct
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from unsweep.errors import InputError
 from unsweep.observation import Header
+
+if TYPE_CHECKING:
+    from unsweep.formats.tables import Table
 
 logger = logging.getLogger(__name__)
 
@@ -17,6 +21,13 @@ MAX_DOPPLER = 1.03e-4  # the Earth's fastest orbital speed plus its rotation, ov
 _MASK_HEADER = struct.Struct("<6d3i")
 _MAX_MASK_CELLS = 1 << 30
 _MAX_BIRDIES = 1_000_000
+_ZAP_SPELLINGS = {
+    "freq": "freq frequency f centre center centre_freq center_freq birdie",
+    "width": "width w df full_width freq_width",
+    "harmonics": "harmonics harm harms nharm nharms nharmonics numharm num_harmonics",
+    "grow": "grow increase_width",
+    "bary": "bary barycentric",
+}
 _ZAP_PREFIX = re.compile(r'\s*"?(?:(B)"?[\s,;]*(?=["\d.])|P"?[\s,;]+"?[JB]?\d{4}[-+])', re.I)
 
 
@@ -30,13 +41,19 @@ def read_rfifind_mask(path: str | Path, header: Header) -> tuple[float, np.ndarr
     with Path(path).open("rb") as file:
         fields = _MASK_HEADER.unpack(file.read(_MASK_HEADER.size).ljust(_MASK_HEADER.size, b"\0"))
         _, _, mjd, interval_s, low_mhz, width_mhz, nchans, nintervals, _ = fields
-        if not (nchans > 0 and nintervals > 0 and 0 < interval_s < np.inf and 0 <= mjd < 1e6):
+        if not (
+            nchans > 0
+            and nintervals > 0
+            and header.tsamp_s / 2 < interval_s < np.inf
+            and 0 <= mjd < 1e6
+        ):
             raise InputError("this is not an rfifind .mask file", path)
         lowest_first = _check_band(path, header, nchans, low_mhz, abs(width_mhz))
         needed = header.duration_s / interval_s
         if max(nintervals, needed) * nchans > _MAX_MASK_CELLS:
             raise InputError(f"the mask would take over {_MAX_MASK_CELLS} cells", path)
-        words = np.fromfile(file, "<i4", (nintervals + 1) * (nchans + 2))
+        most = min((nintervals + 1) * (nchans + 2), Path(path).stat().st_size // 4)
+        words = np.fromfile(file, "<i4", most)
 
     def take(count: int, limit: int) -> np.ndarray:
         nonlocal words
@@ -91,8 +108,8 @@ def read_zap_list(path: str | Path) -> np.ndarray:
     from unsweep.formats import tables, text  # pyarrow is slow to import
 
     lines, barycentric_lines = [], []
-    with text.decode(Path(path).open("rb")) as file:
-        for number, line in enumerate(file, 1):
+    with Path(path).open("rb") as file:
+        for number, line in enumerate(text.lines_of(file, path), 1):
             prefix = _ZAP_PREFIX.match(line)
             if prefix and prefix[1]:
                 barycentric_lines.append(number)
@@ -106,25 +123,21 @@ def read_zap_list(path: str | Path) -> np.ndarray:
     if len(table.names) < 2:
         raise table.error(0, 0, "a frequency and a width in Hz are needed")
 
-    freq_hz, width_hz = (table.numbers(column, required=True) for column in (0, 1))
+    places = _zap_columns(table)
+    freq_hz, width_hz = (table.numbers(places[name], required=True) for name in ("freq", "width"))
     harmonics, grow, barycentric = (
-        np.nan_to_num(table.numbers(column), nan=default)
-        if column < len(table.names)
-        else np.full(len(table), default)
-        for column, default in ((2, 1.0), (3, 0.0), (4, 0.0))
+        np.nan_to_num(table.numbers(places[name])) if name in places else np.zeros(len(table))
+        for name in ("harmonics", "grow", "bary")
     )
-    for column, wrong, cause in (
-        (0, freq_hz < 0, "a frequency cannot be negative"),
-        (1, width_hz < 0, "a width cannot be negative"),
-        (2, (harmonics < 0) | (harmonics % 1 != 0), "a whole number of harmonics is needed"),
-        (
-            2,
-            harmonics.clip(1, 1e9).cumsum() > _MAX_BIRDIES,
-            f"the list is over {_MAX_BIRDIES} birdies",
-        ),
+    too_many = harmonics.clip(1, 1e9).cumsum() > _MAX_BIRDIES
+    for name, wrong, cause in (
+        ("freq", (freq_hz < 0) | (freq_hz > 1e9), "a frequency must lie from 0 to 1e9 Hz"),
+        ("width", (width_hz < 0) | (width_hz > 1e9), "a width must lie from 0 to 1e9 Hz"),
+        ("harmonics", (harmonics < 0) | (harmonics % 1 != 0), "a whole number is needed"),
+        ("harmonics", too_many, f"the list is over {_MAX_BIRDIES:,} birdies"),
     ):
         if wrong.any():
-            raise table.error(int(wrong.argmax()), min(column, len(table.names) - 1), cause)
+            raise table.error(int(wrong.argmax()), places.get(name, 0), cause)
 
     rows = np.repeat(np.arange(len(table)), harmonics.clip(1).astype(int))
     harmonic = np.arange(len(rows)) - np.searchsorted(rows, rows) + 1
@@ -132,3 +145,22 @@ def read_zap_list(path: str | Path) -> np.ndarray:
     moving = (barycentric != 0) | np.isin(np.asarray(table.lines), barycentric_lines)
     widths_hz = width_hz[rows] * np.where(grow[rows], harmonic, 1)
     return np.column_stack([centres_hz, widths_hz + 2 * MAX_DOPPLER * centres_hz * moving[rows]])
+
+
+def _zap_columns(table: "Table") -> dict[str, int]:
+    """Columns go by their names, and otherwise by PRESTO's order."""
+    from unsweep.formats.quantities import find_quantities
+
+    in_order = dict(zip(_ZAP_SPELLINGS, range(len(table.names)), strict=False))
+    named = find_quantities(table, _ZAP_SPELLINGS)
+    for column in (named[name] for name in ("freq", "width") if name in named):
+        if column.unit not in ("", "hz"):
+            cause = f"{table.names[column.place]!r} is not in Hz; mask radio bands with --zap-mhz"
+            raise InputError(cause, table.path)
+    places = {name: column.place for name, column in named.items()}
+    is_presto = str(table.path).lower().endswith(".birds") and places.items() <= in_order.items()
+    if "freq" in places and "width" in places and not is_presto:
+        return places
+    if not places.items() <= in_order.items():
+        raise InputError("name the columns freq, width and, if any, harmonics", table.path)
+    return in_order

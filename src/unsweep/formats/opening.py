@@ -43,7 +43,11 @@ def open_observation(
         weights=weights,
     )
     names = [paths] if isinstance(paths, str | os.PathLike) else paths
-    parts = [_open_file(Path(name), overrides) for name in names]
+    parts = []
+    for name in names:
+        part = _open_file(Path(name), overrides)
+        part.header = part.header.checked(name)
+        parts.append(part)
     if not parts:
         raise InputError("no file was given")
     if len({type(part) for part in parts}) > 1:

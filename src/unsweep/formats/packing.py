@@ -10,8 +10,6 @@ import numpy as np
 
 from unsweep.errors import InputError
 
-BIT_DEPTHS = (1, 2, 4, 8, 16, 32)
-MAX_CHANNELS = 1 << 26
 _CHUNK_BYTES = 1 << 19  # decoded at a time, so that it is still in cache for the next step
 _scratch = threading.local()
 

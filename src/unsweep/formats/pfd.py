@@ -8,6 +8,7 @@ import numpy as np
 from unsweep.candidates import Fold
 from unsweep.errors import InputError
 from unsweep.formats.angles import parse_sexagesimal, pointing
+from unsweep.formats.checks import MAX_CHANNELS
 from unsweep.formats.fold_file import FoldFile
 from unsweep.observation import Header
 from unsweep.physics import SPEED_OF_LIGHT_M_S, dispersion_delay_s
@@ -15,7 +16,6 @@ from unsweep.physics import SPEED_OF_LIGHT_M_S, dispersion_delay_s
 _SCALARS = "9d" + "f4x3d" * 3 + "56x"  # the last are the orbit, which the fold already follows
 _POSITION_BYTES = 32
 _STATISTICS = 7  # for each profile: its samples first, and the variance of its bins sixth
-_MAX_CHANNELS = 1 << 22
 _SURVEY_DM_TRIALS = 100
 
 
@@ -42,7 +42,7 @@ def _unpack(content: bytes, order: str) -> _Contents | None:
             offset += 4 + length
     except struct.error:
         return None
-    if min(ndms, nperiods, npdots, nsub - 1, nparts - 1, nbins - 2) < 0 or nchans > _MAX_CHANNELS:
+    if min(ndms, nperiods, npdots, nsub - 1, nparts - 1, nbins - 2) < 0 or nchans > MAX_CHANNELS:
         return None
     axes, cells = ndms + nperiods + npdots, nparts * nsub
     arrays_at = len(content) - 8 * (axes + cells * (nbins + _STATISTICS))
@@ -123,7 +123,6 @@ def parse_pfd(content: bytes, name: str, path: str) -> FoldFile:
     middle_s = duration_s / 2
     nchans = file.nchans if low_mhz > 0 else 1
     ra_deg, dec_deg = pointing(*map(parse_sexagesimal, file.position))
-    day, fraction = divmod(bary_mjd if barycentric else topo_mjd, 1)
     header = Header(
         name=name,
         freqs_mhz=low_mhz + channel_mhz * np.arange(nchans)[::-1],
@@ -131,14 +130,12 @@ def parse_pfd(content: bytes, name: str, path: str) -> FoldFile:
         channel_width_mhz=channel_mhz if nchans > 1 else 0.0,
         tsamp_s=tsamp_s,
         nsamples=round(samples.sum()),
-        start_mjd_day=int(day),
-        start_mjd_s=fraction * 86400,
         telescope="" if file.telescope == "Unknown" else file.telescope,
         ra_deg=ra_deg,
         dec_deg=dec_deg,
         series_dm=dm if nchans == 1 else None,
         barycentric=barycentric,
-    )
+    ).starting_at(bary_mjd if barycentric else topo_mjd)
     fold = Fold(
         period_s=_period_at(middle_s, period_s, pdot, pddot),
         dm=dm,

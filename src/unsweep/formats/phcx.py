@@ -49,21 +49,18 @@ def _fold_file(root: Element, name: str, path: str) -> FoldFile:
     ra_deg, dec_deg = pointing(
         _number(root, "head/Coordinate/RA") / 15, _number(root, "head/Coordinate/Dec")
     )
-    day, fraction = divmod(_number(root, "head/MjdStart"), 1)
     header = Header(
         name=name,
         freqs_mhz=np.array([centre_mhz]),
         channel_width_mhz=abs(band_mhz),
         tsamp_s=0.0,
         nsamples=0,
-        start_mjd_day=int(day),
-        start_mjd_s=fraction * 86400,
         source_name=root.findtext("head/SourceID", "").strip(),
         telescope=root.findtext("head/Telescope", "").strip(),
         ra_deg=ra_deg,
         dec_deg=dec_deg,
         barycentric=topo_s <= 0,
-    )
+    ).starting_at(_number(root, "head/MjdStart"))
     fold = Fold(
         period_s=period_s,
         dm=_number(best, "BestValues/Dm"),

@@ -2,19 +2,19 @@
 
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from unsweep.errors import InputError
-from unsweep.files import atomic_path
+from unsweep.files import atomic_path, read_text
 from unsweep.formats.angles import format_pointing, parse_sexagesimal, pointing
 from unsweep.formats.checks import check_sampling, describe_gaps
 from unsweep.formats.options import Overrides
 from unsweep.formats.packing import Packing
 from unsweep.observation import Header, Observation
 
-_MAX_INF_BYTES = 1 << 24
 _UNKNOWN = "Unknown"
 # The first "=" that is not inside a label's brackets, as in "(1=yes, 0=no)".
 _INF_LINE = re.compile(r"((?:[^=(]|\([^)]*\))*)=(.*)")
@@ -29,9 +29,8 @@ class PrestoObservation(Observation):
         for needed in (self._path, inf_path):
             if not needed.is_file():
                 raise InputError(f"a PRESTO series needs {needed.name} beside it", path)
-        if inf_path.stat().st_size > _MAX_INF_BYTES:
-            raise InputError("this is too large to be a PRESTO .inf file", inf_path)
-        self.header = parse_inf(inf_path.read_text("utf-8-sig", "replace"), inf_path, path.name)
+        header, _ = parse_inf(read_text(inf_path, "a PRESTO .inf file"), inf_path)
+        self.header = replace(header, name=path.name)
         self.dtype = np.dtype(np.float32)
         nbytes = self._path.stat().st_size
         if nbytes != 4 * self.header.nsamples:
@@ -55,8 +54,8 @@ def _pair(path: Path) -> tuple[Path, Path]:
     return path.with_name(base + suffixes[0]), path.with_name(base + suffixes[1])
 
 
-def parse_inf(text: str, path: Path, name: str | None = None) -> Header:
-    """The header in the text of an .inf file. Its one frequency is the highest channel's."""
+def parse_inf(text: str, path: Path) -> tuple[Header, int]:
+    """The series' header, whose one frequency is the highest channel's; and how many there were."""
     matches = map(_INF_LINE.match, text.split("Any additional notes")[0].splitlines())
     lines = [(" ".join(m[1].lower().split()), m[2].strip()) for m in matches if m]
 
@@ -75,14 +74,14 @@ def parse_inf(text: str, path: Path, name: str | None = None) -> Header:
         raise InputError(f"the line '{label}' {cause}", path)
 
     nsamples, tsamp_s = int(number("Number of bins")), number("Width of each time series bin")
-    check_sampling(path, 32, 1, 1, tsamp_s)
+    nchans = max(1, int(number("Number of channels", 1)))
+    check_sampling(path, 32, nchans, 1, tsamp_s)
     if nsamples < 1:
         raise InputError("the series has no samples", path)
-    top_mhz = number("Central freq of low channel", 0) + abs(number("Channel bandwidth", 0)) * (
-        number("Number of channels", 1) - 1
-    )
+    step_mhz = abs(number("Channel bandwidth", 0))
+    top_mhz = number("Central freq of low channel", 0) + step_mhz * (nchans - 1)
     day, fraction = divmod(number("Epoch of observation", 0), 1)
-    if digits := re.fullmatch(r"(\d+)(\.\d+)", value("Epoch of observation")):
+    if digits := re.fullmatch(r"(\d{1,9})(\.\d+)", value("Epoch of observation")):
         day, fraction = int(digits[1]), float(digits[2])  # keeps what one float would lose
     ra_deg, dec_deg = pointing(
         parse_sexagesimal(value("J2000 Right Ascension")),
@@ -90,8 +89,8 @@ def parse_inf(text: str, path: Path, name: str | None = None) -> Header:
     )
     gaps = _gaps([found for key, found in lines if key.startswith("on/off")], nsamples, path)
     telescope = value("Telescope used")
-    return Header(
-        name=name or path.name,
+    header = Header(
+        name=path.name,
         freqs_mhz=np.array([top_mhz]),
         channel_width_mhz=abs(number("Total bandwidth", 0)),
         tsamp_s=tsamp_s,
@@ -107,13 +106,14 @@ def parse_inf(text: str, path: Path, name: str | None = None) -> Header:
         gaps=gaps,
         problems=tuple(describe_gaps(gaps, tsamp_s, "from the padded series")),
     )
+    return header, nchans
 
 
 def _gaps(pairs: list[str], nsamples: int, path: Path) -> tuple[tuple[int, int], ...]:
     """What lies between inclusive `first, last` ranges of data."""
     gaps, position = [], 0
     for pair in pairs:
-        match = re.fullmatch(r"(\d+)\s*,\s*(\d+)", pair)
+        match = re.fullmatch(r"(\d{1,18})\s*,\s*(\d{1,18})", pair)
         if match is None or int(match[1]) > int(match[2]):
             raise InputError(f"{pair[:40]!r} is not an on/off pair of sample numbers", path)
         first, last = int(match[1]), int(match[2])

@@ -57,6 +57,8 @@ class PsrfitsObservation(Observation):
         ra_deg, dec_deg = pointing(*(parse_sexagesimal(primary.text(key)) for key in ("RA", "DEC")))
         x, y, z = (primary.number(f"ANT_{axis}", 0) for axis in "XYZ")
         start_s = first_s + sum(primary.number(k, 0) for k in ("STT_SMJD", "STT_OFFS", "BE_DELAY"))
+        if not abs(start_s) < 1e9:
+            raise InputError(f"the data start {start_s:g} s after the header's date", path)
         self.header = Header(
             name=path.name,
             freqs_mhz=freqs_mhz,
@@ -195,7 +197,7 @@ class PsrfitsObservation(Observation):
         self._rows = np.flatnonzero((centres_s != 0) | (np.arange(nrows) == 0))
         centres_s = centres_s[self._rows]
         data_s = len(centres_s) * length * tsamp_s
-        check_gaps(self._path, data_s, np.ptp(centres_s) - data_s)
+        check_gaps(self._path, data_s, np.ptp(centres_s) - data_s, tsamp_s)
 
         steps = np.rint(np.diff(centres_s) / tsamp_s)
         whole_rows = np.rint(steps / length) * length

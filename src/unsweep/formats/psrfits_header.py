@@ -1,11 +1,13 @@
 """The two headers of a PSRFITS file that matter to a search, and where its columns lie."""
 
+import io
 import math
 import re
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from astropy.io import fits
@@ -14,6 +16,9 @@ from unsweep.errors import InputError
 
 _NUMBER_TYPES = {"B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8"}
 _OTHER_BYTES = {"L": 1, "A": 1, "C": 8, "M": 16, "P": 8, "Q": 16}
+_DAMAGE = (OSError, EOFError, ValueError, TypeError, KeyError, OverflowError, fits.VerifyError)
+_MOST_HEADER_BYTES = 400 * 2880
+_MOST_UNITS = 100  # PSRFITS has about a dozen kinds of table
 
 
 class Cards:
@@ -59,22 +64,15 @@ class SubintTable:
 
 def read_subint_table(path: Path) -> SubintTable:
     """Find the SUBINT table of a search-mode file, reading none of its rows."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The reader reports a truncated file in its own words.
-        try:
-            with path.open("rb") as file, fits.open(file, memmap=False) as units:
-                primary = Cards(units[0].header, path)
-                _check_mode(primary, path)
-                subint: Any = units["SUBINT"]
-                cards, offset = Cards(subint.header, path), subint.fileinfo()["datLoc"]
-        except InputError:
-            raise
-        except KeyError:
-            raise InputError(
-                "this has no whole SUBINT header; it is damaged or cut short", path
-            ) from None
-        except (OSError, ValueError, TypeError, AttributeError, fits.VerifyError) as error:
-            raise InputError(f"the FITS header is damaged or cut short ({error})", path) from None
+    with warnings.catch_warnings(), path.open("rb") as file:
+        warnings.simplefilter("ignore")  # Real files break the standard in harmless ways.
+        headers = _headers(file, path)
+        primary, _ = next(headers)
+        _check_mode(primary, path)
+        tables = (found for found in headers if found[0].text("EXTNAME").upper() == "SUBINT")
+        cards, offset = next(tables, (None, 0))
+        if cards is None:
+            raise InputError("this has no SUBINT table; it is damaged or cut short", path)
         return SubintTable(
             primary=primary,
             cards=cards,
@@ -82,6 +80,23 @@ def read_subint_table(path: Path) -> SubintTable:
             offset=offset,
             row_bytes=int(cards.number("NAXIS1")),
         )
+
+
+def _headers(file: BinaryIO, path: Path) -> Iterator[tuple[Cards, int]]:
+    """Each header, and where its data start. `fits.open` would read a whole file to find an END."""
+    offset, size = 0, path.stat().st_size
+    for _ in range(_MOST_UNITS):
+        if not 0 <= offset < size:
+            return
+        file.seek(offset)
+        window = io.BytesIO(file.read(_MOST_HEADER_BYTES))
+        try:
+            header = fits.Header.fromfile(window)
+            data_at = offset + window.tell()
+            offset = data_at + int(header.data_size_padded)
+        except _DAMAGE as error:
+            raise InputError(f"a FITS header is damaged or cut short ({error})", path) from None
+        yield Cards(header, path), data_at
 
 
 def _check_mode(primary: Cards, path: Path) -> None:

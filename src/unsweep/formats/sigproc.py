@@ -74,7 +74,6 @@ class SigprocObservation(Observation):
         )
 
         ra_deg, dec_deg = pointing(*(decode_angle(keys.get(k, 0)) for k in ("src_raj", "src_dej")))
-        day, fraction = divmod(keys.get("tstart", 0.0), 1)
         telescope_id = keys.get("telescope_id", 0)
         self.header = Header(
             name=path.name,
@@ -83,8 +82,6 @@ class SigprocObservation(Observation):
             tsamp_s=keys["tsamp"],
             nsamples=nsamples,
             nbits=nbits,
-            start_mjd_day=int(day),
-            start_mjd_s=fraction * 86400,
             source_name=keys.get("source_name", ""),
             telescope=next((t.name for t in TELESCOPES if t.sigproc_id == telescope_id), ""),
             ra_deg=ra_deg,
@@ -92,7 +89,7 @@ class SigprocObservation(Observation):
             series_dm=keys.get("refdm", 0.0) if is_series else None,
             barycentric=bool(keys.get("barycentric")),
             problems=tuple(self._problems),
-        )
+        ).starting_at(keys.get("tstart", 0.0))
 
     def _fill(self, start: int, block: np.ndarray) -> None:
         with self._path.open("rb", buffering=0) as file:

@@ -1,6 +1,7 @@
 """Tables from delimited text, ARFF or Parquet, with cells turned into numbers on request."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -14,7 +15,10 @@ import pyarrow.compute as pc
 from unsweep.errors import InputError
 from unsweep.files import atomic_path
 from unsweep.formats import text as delimited
+from unsweep.formats.archives import is_gzip, plain_name, read_bytes
+from unsweep.formats.arrow import NO_STRING, floats, strings
 
+_TOTAL = re.compile(r"\s*(?:(?:grand )?totals?|sum):?\s*", re.IGNORECASE)
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}(MARK\d{3})+$"
 _ARFF_ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))""", re.IGNORECASE)
 
@@ -32,6 +36,7 @@ class Table:
     path: str | Path | None
     cells: pa.Table  # text as it was written; Parquet columns keep their types
     has_header: bool = True  # if not, the names are column_1, column_2...
+    units: tuple[str, ...] = ()  # by column, if a row under the header gives them
     lines: np.ndarray | None = None  # each row's line in a text file
     decimal_comma: bool = False
     first_row: int = 0  # rows of the file before these
@@ -81,7 +86,7 @@ class Table:
 
     def text(self, column: int | str) -> list[str]:
         """A column's cells, with "" for those that are blank or say so (NaN, n/a, ?, --)."""
-        return self._filled(column).fill_null("").to_pylist()
+        return [cell or "" for cell in self._filled(column).to_pylist()]
 
     def is_numeric(self, column: int | str) -> bool:
         """Whether a column is meant to hold numbers: most of its first filled cells are numbers."""
@@ -99,7 +104,7 @@ class Table:
         try:
             if self.decimal_comma and not _holds_numbers(cells.type):
                 raise pa.ArrowInvalid
-            values = cells.cast(pa.float64(), safe=False).to_numpy()
+            values = floats(cells)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             values = self._spelled_numbers(column)
         if required and not np.isfinite(values).all():
@@ -121,25 +126,25 @@ class Table:
             cells = pc.utf8_trim_whitespace(self.cells.column(self.index(column)).cast(pa.string()))
         except pa.ArrowException:
             raise self.error(0, column, "this is neither text nor a number") from None
-        blank = pc.is_in(pc.utf8_lower(cells), pa.array(delimited.BLANKS))
-        return pc.if_else(blank, None, cells)
+        blank = pc.is_in(pc.utf8_lower(cells), strings(delimited.BLANKS))
+        return pc.if_else(blank, NO_STRING, cells)
 
     def _digits(self, column: int | str) -> pa.ChunkedArray:
         """The filled cells, with true and false as 1 and 0."""
         cells = self._filled(column)
-        truth = pc.index_in(pc.utf8_lower(cells), pa.array(["false", "true"]))
+        truth = pc.index_in(pc.utf8_lower(cells), strings(["false", "true"]))
         return pc.coalesce(truth.cast(pa.string()), cells)
 
     def _spelled_numbers(self, column: int | str) -> np.ndarray:
         cells = self._digits(column)
 
         def refuse(wrong: pa.ChunkedArray, cause: str) -> None:
-            if (row := pc.index(wrong, True).as_py()) >= 0:
+            for row in pc.indices_nonzero(wrong)[:1].to_pylist():
                 raise self.error(row, column, f"{cells[row].as_py()[:40]!r} {cause}")
 
         plain = pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-")
         try:
-            values = plain.cast(pa.float64()).to_numpy()
+            values = floats(plain)
         except pa.ArrowInvalid:
             pattern = f"^(?:{delimited.NUMBER.pattern})$"
             refuse(pc.invert(pc.match_substring_regex(cells, pattern)), "is not a number")
@@ -161,17 +166,20 @@ def _holds_numbers(kind: pa.DataType) -> bool:
 def read_table(path: str | Path, *, ragged: bool = False) -> Table:
     """Read a table: text split by commas, semicolons, tabs or spaces; ARFF; or Parquet.
 
-    Titles above the header, empty rows and `#` comments are passed over, and the header may be
-    absent or in a comment. A file with no rows gives an empty table. A row with too few cells is
-    refused, unless `ragged` asks for it to be filled with blanks.
+    Text may be gzipped. Titles above the header, empty rows, `#` comments and a last row of totals
+    are passed over, and the header may be absent or in a comment. A file with no rows gives an
+    empty table. A row with too few cells is refused, unless `ragged` asks for blanks to fill it.
     """
     with Path(path).open("rb") as file:
-        if file.peek(4)[:4] == b"PAR1":
+        start = file.peek(4)
+        if start.startswith(b"PAR1"):
             return _read_parquet(path)
-        with delimited.decode(file) as lines:
-            if Path(path).suffix.lower() == ".arff":
-                return _read_arff(lines, path)
-            return parse_table(lines, path, ragged=ragged)
+        if start.startswith(b"PK\3\4"):
+            raise InputError("this is a workbook or a zip file; save the table as CSV", path)
+        lines = delimited.lines_of(io.BytesIO(read_bytes(path)) if is_gzip(start) else file, path)
+        if plain_name(str(path)).endswith(".arff"):
+            return _read_arff(lines, path)
+        return parse_table(lines, path, ragged=ragged)
 
 
 def parse_table(
@@ -186,12 +194,15 @@ def _table(
 ) -> Table:
     columns, lines = delimited.gather(layout, rows, path)
     given = layout.names or [""] * layout.width
-    while given and not given[-1] and not pc.any(pc.not_equal(columns[-1], "")).as_py():
+    while given and not given[-1] and not pc.max(pc.binary_length(columns[-1])).as_py():
         given, columns = given[:-1], columns[:-1]  # a separator at the end of every row
     names = [name or f"column_{i + 1}" for i, name in enumerate(given)]
+    if len(lines) > 1 and columns and _TOTAL.fullmatch(columns[0][-1].as_py()):
+        columns, lines = [column[:-1] for column in columns], lines[:-1]
     return Table(
         path=path,
         cells=pa.table(columns, names=names),
+        units=layout.units,
         has_header=layout.names is not None,
         lines=lines,
         decimal_comma=layout.decimal_comma,
@@ -216,7 +227,10 @@ def _read_arff(lines: Iterable[str], path: str | Path) -> Table:
         if "'" not in line and '"' not in line:
             return line.partition("%")[0].split(",")
         quote = min("'\"", key=lambda mark: (line + mark).index(mark))
-        return next(csv.reader([line], quotechar=quote, escapechar="\\", skipinitialspace=True))
+        try:
+            return next(csv.reader([line], quotechar=quote, escapechar="\\", skipinitialspace=True))
+        except csv.Error as error:
+            raise InputError(f"line {number} cannot be split ({error})", path) from None
 
     layout = delimited.Layout(names=names, width=len(names))
     return _table(layout, ((n, cells(n, line)) for n, line in content), path)
@@ -226,8 +240,10 @@ def _read_parquet(path: str | Path) -> Table:
     from pyarrow import parquet
 
     try:
-        return Table(path=path, cells=parquet.ParquetFile(path).read())
-    except (pa.ArrowException, OSError) as error:
+        cells = parquet.ParquetFile(path).read()
+        cells.validate(full=True)
+        return Table(path=path, cells=cells)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"damaged Parquet file: {error}", path) from None
 
 

@@ -12,7 +12,7 @@ class Telescope(NamedTuple):
 
 # SIGPROC's number 9 is left out, as three tools give it to three telescopes.
 TELESCOPES = (
-    Telescope("Arecibo", 1, (2390487.1, -5564731.4, 1994720.6), ("AO",)),
+    Telescope("Arecibo", 1, (2390487.1, -5564731.4, 1994720.6), ("AO", "Arecibo 305m")),
     Telescope("Ooty", 2, None, ("ORT",)),
     Telescope("Nancay", 3, (4324165.8, 165927.1, 4670132.8), ("NRT", "Nançay")),
     Telescope("Parkes", 4, (-4554231.5, 2816759.1, -3454036.3), ("PKS", "Murriyang")),
@@ -27,10 +27,10 @@ TELESCOPES = (
     Telescope("FAST", 21, (-1668557.0, 5506838.0, 2744934.0)),
     Telescope("MWA", 30, (-2559454.1, 5095372.1, -2849057.2)),
     Telescope("MeerKAT", 64, (5109360.1, 2006852.6, -3238948.1)),
-    Telescope("KAT-7", 65, (5109943.1, 2003650.7, -3239908.3)),
+    Telescope("KAT-7", 65, (5109943.1, 2003650.7, -3239908.3), ("K7",)),
     Telescope("e-MERLIN", 82, None),
     Telescope("ATA", None, (-2524263.2, -4123529.8, 4147966.4)),
-    Telescope("LWA1", None, (-1602196.6, -5042313.5, 3553971.5)),
+    Telescope("LWA1", None, (-1602196.6, -5042313.5, 3553971.5), ("LWA",)),
     Telescope("Molonglo", None, (-4483311.6, 2648815.9, -3671909.3), ("MOST", "UTMOST")),
     Telescope("WSRT", None, (3828445.7, 445223.6, 5064921.6), ("Westerbork",)),
 )

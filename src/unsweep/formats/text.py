@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from unsweep.errors import InputError
+from unsweep.formats.arrow import strings
 
 Row = tuple[int, list[str]]  # a line's number, from 1, and its cells
 
@@ -26,17 +27,22 @@ NUMBER = re.compile(
     r"[-+−]?(?:(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+−]?[0-9]+)?|(?i:inf(?:inity)?))"
 )
 _DECIMAL_COMMA = re.compile(r"[-+−]?(?:(?:0|\d{4,}),\d+|\d*,(?:\d{1,2}|\d{4,}))(?:[eE].*)?")
-_NOT_CONTENT = re.compile(r"[-\s,;\"]*$|\s*```|\"?sep=.\"?\s*$|\s*#(?![A-Z/0]+[!?,;\t]|[,;])")
+_NOT_CONTENT = re.compile(r"[-\s,;|:\"]*$|\s*```|\"?sep=.\"?\s*$|\s*#(?![A-Z/0]+[!?,;\t]|[,;])")
 _END_COMMENT = re.compile(r"((?:^|[\s,;])[-+]?[\d.]+(?:[eE][-+]?\d+)?)\s+#[^\"]*$")
 # What a spreadsheet would run. Signed numbers and declinations such as -07:12:33 are safe.
 _FORMULA = r"(^|[;\t\r\n])([\s\"]*(?:[=@]|[-+].*[(|!=&]|[-+]\s*[a-zA-Z]))"
+_UNIT = re.compile(r"[(\[].*|[mµμu]?s|sec|[kM]?Hz|deg|[hd]:?m:?s|MJD|pc\W.*|cm\W.*|s/s")
+_WORD = re.compile(r"[^ \t\r\n]+")  # A no-break space may stand within a number.
 _SAMPLE_ROWS = 60
+_LONGEST_LINE = 1 << 20
+_MOST_COLUMNS = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
     names: list[str] | None  # None without a header
     width: int
+    units: tuple[str, ...] = ()  # from a row under the header
     needed: int | None = None  # the fewest cells a row may have, if that is under `width`
     decimal_comma: bool = False
 
@@ -50,6 +56,17 @@ def decode(file: IO[bytes]) -> IO[str]:
     return io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace")
 
 
+def lines_of(file: IO[bytes], path: str | Path) -> Iterator[str]:
+    """The lines of `decode`. Binary data are refused before much of them is read."""
+    with decode(file) as text:
+        while line := text.readline(_LONGEST_LINE):
+            if "\0" in line:
+                raise InputError("not a text table; save it as CSV in UTF-8", path)
+            if len(line) == _LONGEST_LINE:
+                raise InputError(f"has a line of over {_LONGEST_LINE:,} characters", path)
+            yield line
+
+
 def split(
     lines: Iterable[str], path: str | Path | None, *, ragged: bool = False
 ) -> tuple[Layout, Iterator[Row]]:
@@ -58,8 +75,6 @@ def split(
     head: list[str] = []
     content = 0
     for line in lines:
-        if "\0" in line:
-            raise InputError("not a text table; save it as CSV in UTF-8", path)
         head.append(line)
         content += not _NOT_CONTENT.match(line)
         if content == _SAMPLE_ROWS:
@@ -67,6 +82,7 @@ def split(
     separator = _separator(head)
     sample = list(_rows(head, separator, path, strict=False))
     header, start = _header(sample, separator, path, ragged)
+    above = [cells for number, cells in sample if number < start]
     data = [cells for number, cells in sample if number >= start]
     width = max(map(len, data), default=0) if ragged else _usual_width(data)
     needed = max((_filled_width(cells) for cells in data if len(cells) == width), default=0)
@@ -75,6 +91,8 @@ def split(
         comments = [line.strip() for line in head[: start - 1] if line.lstrip().startswith("#")]
         for _, cells in _rows([c.lstrip("# \t") for c in comments[-1:]], separator, path, False):
             cells = _join_units(cells, separator)
+            if len(cells) == width - 1 and [row[0] for row in data[:2]] in (["1"], ["1", "2"]):
+                cells = ["#", *cells]  # psrcat's name for its running number
             if (not data or len(cells) == width) and not any(map(is_number, cells)):
                 header = cells
     if header is not None:
@@ -85,6 +103,7 @@ def split(
     layout = Layout(
         names=header,
         width=width,
+        units=next((tuple(row) for row in above[-1:] if len(row) == width and _is_units(row)), ()),
         needed=1 if ragged else needed,
         decimal_comma=bool(commas)
         and (separator == ";" or any(map(_DECIMAL_COMMA.fullmatch, commas))),
@@ -97,6 +116,8 @@ def gather(
 ) -> tuple[list[pa.ChunkedArray], np.ndarray]:
     """Columns of text, and each row's line number."""
     width = layout.width
+    if width > _MOST_COLUMNS:
+        raise InputError(f"has {width:,} columns, and the limit is {_MOST_COLUMNS:,}", path)
     needed = width if layout.needed is None else layout.needed
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
     line_numbers = [np.empty(0, np.int64)]
@@ -116,7 +137,7 @@ def gather(
             return [pa.chunked_array(c, pa.string()) for c in chunks], np.concatenate(line_numbers)
         line_numbers.append(np.array(numbers))
         for i, column in enumerate(chunks):
-            column.append(pa.array(flat[i::width], pa.string()))
+            column.append(strings(flat[i::width]))
 
 
 def write_rows(columns: list[pa.Array], separator: str, file: IO[bytes]) -> None:
@@ -160,7 +181,10 @@ def _rows(
         if "#" in line:
             line = _END_COMMENT.sub(r"\1", line)
         if '"' not in line:
-            yield number, line.split() if separator == " " else line.rstrip("\r\n").split(separator)
+            if separator != " ":
+                yield number, line.rstrip("\r\n").split(separator)
+            else:
+                yield number, line.split() if line.isascii() else _WORD.findall(line)
             continue
         if separator == " ":
             line = line.strip().replace("\t", " ")
@@ -191,7 +215,7 @@ def _separator(head: list[str]) -> str:
         return _usual_width(rows) > 1 and (digits > 0 or separator != " "), digits
 
     text = "".join(head)
-    return max([*(mark for mark in "\t;," if mark in text), " "], key=merit)
+    return max([*(mark for mark in "\t;,|" if mark in text), " "], key=merit)
 
 
 def _join_units(cells: list[str], separator: str) -> list[str]:
@@ -199,6 +223,12 @@ def _join_units(cells: list[str], separator: str) -> list[str]:
     if separator != " ":
         return cells
     return re.sub(r"\0(?=[(\[])", " ", "\0".join(cells)).split("\0")
+
+
+def _is_units(cells: list[str]) -> bool:
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    units = sum(_UNIT.fullmatch(cell) is not None for cell in filled)
+    return 2 * units > len(filled) and not any(map(is_number, filled))
 
 
 def _header(
@@ -226,7 +256,9 @@ def _header(
         if numbers_over_words(cells) > 0 and (ragged or len(cells) >= width or is_number(cells[0])):
             break
         above.append((number, cells))
-    while above and len(above[-1][1]) == width and numbers_over_words(above[-1][1]) >= 0:
+    while above and len(last := above[-1][1]) == width and numbers_over_words(last) >= 0:
+        if _filled_width(last) == 1 < width and not is_number(last[0]):
+            break  # a title, which a spreadsheet has padded
         above.pop()  # data with blank cells, or with a slip that is reported when it is used
     if not above:
         return None, sample[0][0]
@@ -240,6 +272,7 @@ def _header(
         for number, cells in spanning
         if len(cells) >= used and (ragged or separator != " " or len(cells) == width)
         if numbers_over_words(cells) < 0
+        and not (number > above[0][0] and _is_units(cells))
         and (used == 1 or sum(map(bool, cells)) > 1 or not cells[0])
     ]
     if not spanning:
@@ -248,7 +281,7 @@ def _header(
             cause = f"line {number} has {len(cells)} names, but the rows below have {width} cells"
             raise InputError(f"{cause}; if it is a title, start it with #", path)
         return None, start
-    # Rows of units or of group names repeat themselves, or have gaps or brackets.
+    # Rows of group names repeat themselves, or have gaps or brackets.
     variety = [
         len({c.strip() for c in cells if c.strip()[:1] not in "(["}) for _, cells in spanning
     ]
@@ -257,8 +290,7 @@ def _header(
         cause = f"lines {best[0][0]} and {best[1][0]} could both be the header"
         raise InputError(f"{cause}; start the other with #", path)
     for number, cells in sample:
-        is_units = all(cell.strip()[:1] in "([" for cell in cells)
-        if number > best[0][0] and not is_units:
+        if number > best[0][0] and not _is_units(cells):
             return best[0][1], number
     return best[0][1], start
 

@@ -122,9 +122,10 @@ def _noise_power(
     # A pulsar's brightness varies but its phase does not, so look only across that phase.
     across = (rows * np.exp(-1j * np.angle(total))).imag
     power = 2 * np.square(across).sum(axis=0) * len(rows) / (len(rows) - 1)
-    neighbours = np.abs(orders - orders[:, None]) <= 1 + orders[:, None] // 2
-    power = neighbours @ power / neighbours.sum(axis=1)
-    dof = neighbours.sum(axis=1) * (len(rows) - 1.0)
+    first, stop = (orders - 1 - orders // 2).clip(0), (orders + 2 + orders // 2).clip(0, len(total))
+    above = np.append(np.cumsum(power[::-1])[::-1], 0)  # summed from the end, where it is least
+    power = (above[first] - above[stop]) / (stop - first)
+    dof = (stop - first) * (len(rows) - 1.0)
     # Bins finer than the samples have less noise, and less signal, at high harmonics.
     floor = white or float(np.median(power[: len(power) // 2 + 1]))
     red = power > floor * (1 + 2 * np.sqrt(2 / dof))

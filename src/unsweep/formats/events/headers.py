@@ -18,7 +18,6 @@ from unsweep.observation import Header
 
 UNKNOWN = Header(name="", freqs_mhz=np.zeros(1), channel_width_mhz=0.0, tsamp_s=0.0, nsamples=0)
 
-_CHANNELS = re.compile(r"^\s*Number of channels\s*=\s*(\d{1,7})\s*$", re.IGNORECASE | re.MULTILINE)
 _TRIAL = re.compile(r"(.*)_(?:DM|dm)(-?\d+(?:\.\d+)?)(_.*?)?\.[A-Za-z]+(?:\.gz|\.GZ)?")
 
 
@@ -44,16 +43,9 @@ def with_position(header: Header, ra: str, dec: str) -> Header:
     return replace(header, ra_deg=ra_deg, dec_deg=dec_deg)
 
 
-def with_start(header: Header, mjd: float) -> Header:
-    return replace(header, start_mjd_day=int(mjd), start_mjd_s=mjd % 1 * 86400)
-
-
 def from_inf(content: bytes, path: str | Path) -> Header:
     """The header of the whole observation, from the .inf of one of its DM trials."""
-    text = content.decode("utf-8-sig", "replace")
-    series = parse_inf(text, Path(path))
-    match = _CHANNELS.search(text)
-    nchans = max(1, int(match[1])) if match else 1
+    series, nchans = parse_inf(content.decode("utf-8-sig", "replace"), Path(path))
     step_mhz = series.bandwidth_mhz / nchans
     return replace(
         series,
@@ -61,7 +53,7 @@ def from_inf(content: bytes, path: str | Path) -> Header:
         channel_width_mhz=step_mhz,
         series_dm=None,
         problems=(),  # a padded series is usual, and no fault of the events
-    )
+    ).checked(path)
 
 
 def beside(path: Path, beam: str | None = None) -> Header:

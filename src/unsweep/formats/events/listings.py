@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from unsweep.errors import InputError
-from unsweep.formats.archives import read_bytes, text_lines
 from unsweep.formats.events import headers
 from unsweep.formats.events.beam import EventBeam, EventSource, assemble
-from unsweep.formats.events.naming import heimdall_block
-from unsweep.formats.tables import Table, parse_table
+from unsweep.formats.events.naming import heimdall_block, is_pulsarx
+from unsweep.formats.tables import Table, read_table
 from unsweep.observation import Header
 
 # No Heimdall block is this long, so a greater shift in the implied start is a new observation.
 _LONGEST_BLOCK_S = 600
+MJD_RANGE = (40_000, 100_000)  # 1968 to 2132
 
 
 def by_beam(name: str, labels: list[str]) -> Iterator[tuple[str, np.ndarray]]:
@@ -31,20 +31,26 @@ def by_beam(name: str, labels: list[str]) -> Iterator[tuple[str, np.ndarray]]:
         yield f"{name}:{label}", rows
 
 
+def read_mjd(table: Table, column: int) -> np.ndarray:
+    mjd = table.numbers(column, required=True)
+    if (wrong := (mjd < MJD_RANGE[0]) | (mjd > MJD_RANGE[1])).any():
+        raise table.error(int(wrong.argmax()), column, f"{mjd[wrong][0]:.12g} is not an MJD")
+    return mjd
+
+
 def times_from_mjd(mjd: np.ndarray, header: Header) -> tuple[np.ndarray, Header]:
     """Seconds from the header's start or, if it has none, from the first event."""
-    if not header.start_mjd_day and np.isfinite(mjd).any():
+    if not header.start_mjd_day and len(mjd):
         note = "the start of the observation is unknown, so times count from the first event"
-        header = headers.with_start(header, float(mjd[np.isfinite(mjd)].min()))
+        header = header.starting_at(float(mjd.min()))
         header = replace(header, problems=(*header.problems, note))
     return (mjd - header.start_mjd_day) * 86400 - header.start_mjd_s, header
 
 
 def _table(path: str, tool: str, least_columns: int) -> Table:
-    lines = text_lines(read_bytes(path))
-    if lines and lines[0].startswith("#Filename"):
+    if is_pulsarx(path):
         raise InputError("this is PulsarX's list of periodic candidates, not of pulses", path)
-    table = parse_table(lines, path)
+    table = read_table(path)
     if len(table.names) < least_columns and (len(table) or table.has_header):
         cause = f"a {tool} list has {least_columns} columns or more, but this has"
         raise InputError(f"{cause} {len(table.names)}", path)
@@ -126,7 +132,8 @@ def read_transientx(source: EventSource) -> list[EventBeam]:
     if not len(table):
         return _no_events(source)
     path = Path(source.paths[0])
-    values = np.column_stack([table.numbers(i, required=True) for i in range(2, 8)])
+    others = (table.numbers(i, required=True) for i in range(3, 8))
+    values = np.column_stack([read_mjd(table, 2), *others])
     beam_names, data_files = table.text(0), table.text(10)
     labels = beam_names
     if len(set(data_files)) > len(set(beam_names)):
@@ -150,8 +157,9 @@ def read_spccl(source: EventSource) -> list[EventBeam]:
     if not len(table):
         return _no_events(source)
     second = table.numbers(1, required=True)
-    first = int(len(table.names) > 4 and bool((second > 40_000).all()))
-    mjd, dm, width_ms, snr = (table.numbers(first + i, required=True) for i in range(4))
+    first = int(len(table.names) > 4 and bool((second > MJD_RANGE[0]).all()))
+    mjd = read_mjd(table, first)
+    dm, width_ms, snr = (table.numbers(first + i, required=True) for i in (1, 2, 3))
     rest = [table.text(i) for i in range(first + 4, len(table.names))]
     angles = [cells for cells in rest if re.fullmatch(r"[-+]?\d+:\d+:[\d.,]+", cells[0])]
     # Beams are timed from one start, so that a pulse seen in several has one time.

@@ -1,20 +1,20 @@
 """Events in a table with named columns, in whatever order, spelling and units."""
 
 import gzip
-import re
+import zlib
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from unsweep.errors import InputError
-from unsweep.formats.archives import read_bytes, text_lines
 from unsweep.formats.events import headers
 from unsweep.formats.events.beam import EventBeam, EventSource, assemble, sampling_s
-from unsweep.formats.events.listings import by_beam, times_from_mjd
-from unsweep.formats.tables import Table, name_key, parse_table, read_table
+from unsweep.formats.events.listings import MJD_RANGE, by_beam, read_mjd, times_from_mjd
+from unsweep.formats.quantities import SAMPLES, SECONDS, Quantity, find_quantities
+from unsweep.formats.tables import Table, parse_table, read_table
+from unsweep.formats.text import lines_of
 from unsweep.observation import Header
 
 _SPELLINGS = {
@@ -26,37 +26,7 @@ _SPELLINGS = {
     "sampling": "sampling tsamp dt",
     "beam": "beam beamid beamname file filename",
 }
-_SECONDS = {"s": 1, "sec": 1, "secs": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "μs": 1e-6}
-_SAMPLES = ("samples", "bins")
-_UNIT = re.compile(
-    rf"(.+?)(?:\s*[(\[](.*)[)\]]|[\s_/]+({'|'.join([*_SECONDS, *_SAMPLES, 'mjd'])}))"
-)
 _NEEDED = ("DM", "S/N", "time")
-
-
-class _Column(NamedTuple):
-    place: int
-    spelling: str
-    unit: str
-
-
-def _columns(table: Table) -> dict[str, _Column]:
-    parts = []
-    for name in table.names:
-        match = _UNIT.fullmatch(name.strip().casefold())
-        word, unit = (match[1], match[2] or match[3] or "") if match else (name, "")
-        parts.append((name_key(word), unit.strip()))
-    found = {}
-    for meaning, spellings in _SPELLINGS.items():
-        for spelling in spellings.split():
-            places = [i for i, (word, _) in enumerate(parts) if word == spelling]
-            if len(places) > len({parts[i][1] for i in places}):
-                raise InputError(f"{len(places)} columns are named {spelling!r}", table.path)
-            if places:
-                place = min(places, key=lambda i: parts[i][1] not in _SECONDS)
-                found[meaning] = _Column(place, *parts[place])
-                break
-    return found
 
 
 def lists_events(path: Path) -> bool:
@@ -69,21 +39,17 @@ def lists_events(path: Path) -> bool:
         else:
             opener = gzip.open if path.suffix.lower() == ".gz" else open
             with opener(path, "rb") as file:
-                lines = text_lines(file.read(1 << 16))
-            table = parse_table(islice(lines, 30), path, ragged=True)
-        found = _columns(table)
-    except (ValueError, OSError, EOFError):
+                table = parse_table(islice(lines_of(file, path), 100), path, ragged=True)
+        found = find_quantities(table, _SPELLINGS)
+    except (ValueError, OSError, EOFError, zlib.error):
         return False
     return all(m in found for m in _NEEDED) and not {"rank", "score", "kind"} <= set(table.names)
 
 
 def read_named(source: EventSource) -> list[EventBeam]:
     path = Path(source.paths[0])
-    if source.kind == "parquet":
-        table = read_table(path)
-    else:
-        table = parse_table(text_lines(read_bytes(path)), path)
-    found = _columns(table)
+    table = read_table(path)
+    found = find_quantities(table, _SPELLINGS)
     for meaning in _NEEDED:
         if meaning not in found and table.names:
             names = ", ".join(table.names[:12]) if table.has_header else "no header"
@@ -93,13 +59,14 @@ def read_named(source: EventSource) -> list[EventBeam]:
         if meaning not in found:
             return np.full(len(table), np.nan)
         values = table.numbers(found[meaning].place, required=meaning in _NEEDED)
-        return values * _SECONDS.get(found[meaning].unit, 1)
+        return values * SECONDS.get(found[meaning].unit, 1)
 
     dm, snr, times, sample, step_s, width = map(
         numbers, ("DM", "S/N", "time", "sample", "sampling", "width")
     )
-    is_mjd = "time" in found and "mjd" in found["time"][1:]
-    if "time" in found and not is_mjd and found["time"].unit not in ("", *_SECONDS):
+    if is_mjd := "time" in found and _are_dates(times, found["time"]):
+        times = read_mjd(table, found["time"].place)
+    elif "time" in found and found["time"].unit not in ("", *SECONDS):
         raise InputError(f"times must be in s, ms or MJD, not {found['time'].unit!r}", path)
     labels = table.text(found["beam"].place) if "beam" in found else [""] * len(table)
     is_fetch = "time" in found and found["time"].spelling == "stime"
@@ -121,13 +88,22 @@ def read_named(source: EventSource) -> list[EventBeam]:
     return beams
 
 
+def _are_dates(times: np.ndarray, column: Quantity) -> bool:
+    if "mjd" in (column.spelling, column.unit):
+        return True
+    if column.unit or not len(times):
+        return False
+    # As seconds, these would all lie within a moment of an observation of half a day.
+    return bool(MJD_RANGE[0] < times.min() <= times.max() < min(times.min() + 1, MJD_RANGE[1]))
+
+
 def _seconds(
-    width: np.ndarray, column: _Column | None, step_s: np.ndarray, is_log2: bool, header: Header
+    width: np.ndarray, column: Quantity | None, step_s: np.ndarray, is_log2: bool, header: Header
 ) -> tuple[np.ndarray, Header]:
     given = width[width > 0]
-    if column is None or column.unit in _SECONDS or not len(width):
+    if column is None or column.unit in SECONDS or not len(width):
         return width, header
-    if column.unit in _SAMPLES or not (given % 1).any():
+    if column.unit in SAMPLES or not (given % 1).any():
         if step_s.any():
             return (2 ** width.clip(0, 40) if is_log2 else width) * step_s, header
         note = "widths are in samples, but no sampling time is given"

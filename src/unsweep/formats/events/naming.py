@@ -1,6 +1,7 @@
-"""What a file's name says about the events in it."""
+"""What a file's name, or its first word, says about the events in it."""
 
 import re
+from pathlib import Path
 
 from unsweep.formats.archives import plain_name
 from unsweep.formats.events.beam import Kind
@@ -24,6 +25,12 @@ def kind_of(name: str) -> Kind | None:
     if "_accel_" in plain and plain.endswith(".cand"):  # PRESTO's periodic candidates
         return None
     return _KINDS.get(plain.rpartition(".")[2]) if "." in plain else None
+
+
+def is_pulsarx(path: str | Path) -> bool:
+    """PulsarX's lists of periodic candidates share TransientX's suffix."""
+    with Path(path).open("rb") as file:
+        return file.read(16).startswith(b"#Filename")
 
 
 def heimdall_block(name: str) -> tuple[str, str] | None:

@@ -1,5 +1,6 @@
 """PRESTO's .singlepulse files: thousands a beam, so they are joined and parsed in one call."""
 
+import io
 import os
 import re
 from collections import defaultdict
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from unsweep.errors import InputError
-from unsweep.formats.archives import MAX_BYTES, members, plain_name, read_many, text_lines
+from unsweep.formats.archives import MAX_BYTES, members, plain_name, read_many
 from unsweep.formats.events import headers
 from unsweep.formats.events.beam import EventBeam, EventSource, assemble, sampling_s
 from unsweep.observation import Header
@@ -147,8 +148,9 @@ def _usual_rows(content: bytes) -> np.ndarray | None:
 
 def _unusual_rows(content: bytes, path: str) -> np.ndarray:
     from unsweep.formats.tables import parse_table
+    from unsweep.formats.text import lines_of
 
-    table = parse_table(text_lines(content), path)
+    table = parse_table(lines_of(io.BytesIO(content), path), path)
     if not len(table) and (not table.names or table.find("DM") is not None):
         return _NO_ROWS
     if len(table.names) < 5 or not len(table):

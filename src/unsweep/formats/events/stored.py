@@ -14,6 +14,7 @@ from unsweep.files import atomic_path
 from unsweep.formats.events.beam import EventBeam, EventSource, assemble
 from unsweep.formats.events.named import read_named
 from unsweep.formats.runs.layout import naming_damage
+from unsweep.formats.tables import read_table
 from unsweep.observation import Header
 
 _VERSION = 1
@@ -38,19 +39,19 @@ def write_table(beam: EventBeam, path: str | Path) -> None:
 
 def read_parquet(source: EventSource) -> list[EventBeam]:
     path = Path(source.paths[0])
+    table = read_table(path).cells
+    metadata = table.schema.metadata or {}
+    if _KEY not in metadata:
+        return read_named(source)
     with naming_damage(path):
-        file = parquet.ParquetFile(path)
-        metadata = file.schema_arrow.metadata or {}
-        if _KEY not in metadata:
-            return read_named(source)
         about = json.loads(metadata[_KEY])
         if about["version"] != _VERSION:
             raise InputError(f"is in event format {about['version']}, not {_VERSION}", path)
-        given, grid, table = about["header"], about["dm_grid"], file.read()
+        given, grid = about["header"], about["dm_grid"]
         given["freqs_mhz"] = np.array(given["freqs_mhz"])
         given["gaps"] = tuple(map(tuple, given["gaps"]))
         given |= {key: tuple(value) for key, value in given.items() if isinstance(value, list)}
-        header = Header(**given)
+        header = Header(**given).checked(path)
         return [
             assemble(
                 source.name,
