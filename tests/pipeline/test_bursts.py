@@ -25,9 +25,11 @@ def test_a_burst_is_found_wherever_it_is(beam, found, time_s):
     assert best.time_s == approx(time_s, abs=4 * best.time_err_s)
 
 
-def test_a_burst_whose_sweep_runs_off_the_end_is_found_in_part(beam, found):
-    (best,) = found(beam(Burst(DURATION_S - 0.07, dm=100, snr=40, width_s=0.002)), searches="pulse")
-    assert best.dm == approx(100, abs=1)
+def test_a_burst_whose_sweep_runs_off_the_end_is_found_in_part(beam):
+    observation = beam(Burst(DURATION_S - 0.07, dm=100, snr=40, width_s=0.002))
+    result = unsweep.search(observation, dm_max=200, searches="pulse").beams[0]
+    assert [c.dm for c in result.candidates if c.score >= 0.5] == [approx(100, abs=1)]
+    assert "lack part of the band" in result.coverage["Single pulses"]
 
 
 @pytest.mark.parametrize("width_s", [0.0002, 0.003, 0.02, 0.08])

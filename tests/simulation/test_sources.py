@@ -105,6 +105,17 @@ def test_an_erratic_pulsar_folds_to_its_snr():
     assert train.snrs.std() / train.snrs.mean() == pytest.approx(1, rel=0.25)
 
 
+@pytest.mark.parametrize("nulling", [0.98, 1 - 1e-16])
+def test_a_pulsar_that_almost_always_nulls_shows_one_whole_pulse(nulling):
+    source = Pulsar(0.25, 300, 20, 0.004, nulling=nulling, jitter_s=0.08)
+    last_s = HEADER.duration_s - 300 * HEADER.sweep_s_per_dm
+    for seed in range(30):
+        times_s = simulated(HEADER, [source], seed=seed).trains[0].times_s
+        assert ((times_s > 0) & (times_s < last_s)).any()
+    count = HEADER.duration_s / source.period_s
+    assert np.linalg.norm(signal(source)) / np.sqrt(count) == pytest.approx(20, rel=0.1)
+
+
 def test_an_rrat_has_the_pulses_that_it_lists():
     source = Rrat(0.25, 0, 12, 0.004, pulses=4, phase=0.5)
     train = simulated(HEADER, [source]).trains[0]

@@ -24,6 +24,7 @@ class Shapes:
     groups: np.ndarray  # the group of each channel
     lead_samples: int  # where the pulse's centre lies in the table
     turn_variances: np.ndarray  # by group, of the mean profile if it repeats; otherwise zeros
+    jitter_variances: np.ndarray  # what one turn has on top of that, as jitter blurs only the mean
 
     @property
     def steps(self) -> int:
@@ -73,7 +74,7 @@ def pulse_shapes(
     freqs_hz = np.fft.rfftfreq(size, step_s)
     table = np.zeros((len(smears_s), steps, length), np.float32)
     spans = np.zeros((len(table), 2), np.int64)
-    variances = np.zeros(len(table))
+    variances = np.zeros((2, len(table)))
     for group in range(len(table)):
         pulse = np.roll(np.fft.irfft(spectrum(freqs_hz, group), size), lead * steps) * steps
         pulse = pulse[: length * steps].reshape(length, steps).T
@@ -86,6 +87,6 @@ def pulse_shapes(
             orders = np.arange((stride + 1) / 2, period_s / min(sigmas_s) + 1, stride)
             harmonics_hz = orders / period_s
             powers = np.abs(spectrum(harmonics_hz, group) * tsamp_s / period_s) ** 2
-            powers *= np.exp(-((2 * np.pi * jitter_s * harmonics_hz) ** 2))
-            variances[group] = 2 * stride * powers.sum()
-    return Shapes(table, spans, groups, lead, variances)
+            kept_share = np.exp(-((2 * np.pi * jitter_s * harmonics_hz) ** 2))
+            variances[:, group] = 2 * stride * np.sum(powers * [kept_share, 1 - kept_share], axis=1)
+    return Shapes(table, spans, groups, lead, *variances)

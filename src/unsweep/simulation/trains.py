@@ -13,6 +13,7 @@ from unsweep.simulation.sources import Burst, Pulsar, Rrat, Source
 
 _MAX_TURNS = 2**26
 _MAX_OVERLAP_TURNS = 200
+_ENDLESS = 1e15
 _MIN_PULSED_FRACTION = 0.01
 
 
@@ -59,9 +60,14 @@ def pulse_train(
         times_s = _turns_s(
             source, header, -sweeps_s[-1] - reach_s, header.duration_s + reach_s, rng
         )
-        energies = _energies(source, len(times_s), rng) * _shining(source, len(times_s), rng)
-        if not energies[(times_s >= 0) & (times_s < header.duration_s)].any():
-            energies[:] = np.abs(times_s - header.duration_s / 2) <= source.period_s / 2
+        energies = _energies(source, len(times_s), rng)
+        shining = _shining(source, len(times_s), rng)
+        # Without one whole pulse, all of the S/N would have to go into a scrap of one.
+        off_centre_s = np.abs(times_s - (header.duration_s - sweeps_s[-1]) / 2)
+        is_whole = off_centre_s < (header.duration_s - sweeps_s[-1] - source.width_s) / 2
+        if len(times_s) and not shining[is_whole].any():
+            shining[off_centre_s.argmin()] = True
+        energies *= shining
     else:
         shapes = pulse_shapes(source, header)
         times_s = _sporadic_times_s(source, header, sweeps_s[-1], rng)
@@ -74,8 +80,8 @@ def pulse_train(
     snrs = energies * _unit_snrs(shapes, delays, weights)[starts % shapes.steps]
     means = np.zeros(header.nchans)
     if isinstance(source, Pulsar):
-        powers, means = _folded(source, header, times_s, energies, sweeps_s)
-        snr = np.sqrt(np.sum(weights**2 * powers * shapes.turn_variances[shapes.groups]))
+        powers, means = _folded(source, header, shapes, times_s, energies, sweeps_s)
+        snr = np.sqrt(np.sum(weights**2 * powers))
     else:
         snr = snrs.max(initial=0)
     if not snr > 0:
@@ -94,18 +100,25 @@ def pulse_train(
 
 
 def _folded(
-    source: Pulsar, header: Header, times_s: np.ndarray, energies: np.ndarray, sweeps_s: np.ndarray
+    source: Pulsar,
+    header: Header,
+    shapes: Shapes,
+    times_s: np.ndarray,
+    energies: np.ndarray,
+    sweeps_s: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """By channel: the fold's S/N² for a profile of unit variance, and the mean per sample.
+    """By channel: the fold's S/N², and the mean per sample.
 
     Pulses are counted by component, as a slow pulsar may show one more of some than of others.
     """
     offsets_s, widths_s, heights = np.array([astuple(part) for part in source.profile]).T
     earliest_s = -sweeps_s - offsets_s[:, None]
     first, stop = np.searchsorted(times_s, [earliest_s, earliest_s + header.duration_s])
-    running = np.concatenate([[0], np.cumsum(energies)])
-    totals = running[stop] - running[first]
-    powers = np.average(totals**2 / np.maximum(stop - first, 1), 0, heights**2 * widths_s)
+    running = np.pad(np.cumsum([energies, energies**2], axis=1), [(0, 0), (1, 0)])
+    totals, squares = running[:, stop] - running[:, first]
+    powers = totals**2 * shapes.turn_variances[shapes.groups]
+    powers += squares * shapes.jitter_variances[shapes.groups]
+    powers = np.average(powers / np.maximum(stop - first, 1), 0, heights**2 * widths_s)
     means = np.average(totals, 0, heights * widths_s) / header.nsamples
     return powers * source.period_s / header.tsamp_s, means
 
@@ -170,7 +183,8 @@ def _shining(source: Pulsar, count: int, rng: np.random.Generator) -> np.ndarray
     """Which turns have a pulse: alternating runs, of geometrically distributed lengths."""
     if source.nulling == 0:
         return np.ones(count, bool)
-    mean_turns = source.null_turns * np.array([1, 1 / source.nulling - 1])  # off, on
+    on_per_off = np.clip(1 / source.nulling - 1, 1 / _ENDLESS, _ENDLESS)
+    mean_turns = np.clip(source.null_turns, 1 / _ENDLESS, _ENDLESS) * np.array([1, on_per_off])
     mean_turns /= min(1, mean_turns.min())
     states = (np.arange(count) + (rng.random() >= source.nulling)) % 2
     ends = np.cumsum(np.minimum(rng.geometric(1 / mean_turns[states]), count))

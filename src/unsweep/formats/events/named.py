@@ -5,6 +5,7 @@ import zlib
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def lists_events(path: Path) -> bool:
 
             table = Table(path=path, cells=parquet.read_schema(path).empty_table())
         else:
-            opener = gzip.open if path.suffix.lower() == ".gz" else open
+            opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
             with opener(path, "rb") as file:
                 table = parse_table(islice(lines_of(file, path), 100), path, ragged=True)
         found = find_quantities(table, _SPELLINGS)
