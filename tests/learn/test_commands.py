@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 from unsweep.errors import InputError
+from unsweep.features import LYON8_NAMES
 from unsweep.learn.classify import classify
-from unsweep.learn.columns import LYON_FEATURES
 from unsweep.learn.dataset import read_dataset
 from unsweep.learn.model import load_model
 from unsweep.learn.training import train
@@ -123,9 +123,9 @@ def test_the_public_headers_swap_changes_no_score(save, tmp_path):
     forms = [
         save(tmp_path / "public.csv", rows, [*PUBLIC_HEADER, "target_class"]),
         save(tmp_path / "bare.csv", rows),
-        save(tmp_path / "ours.csv", rows, [*LYON_FEATURES, "label"]),
+        save(tmp_path / "ours.csv", rows, [*LYON8_NAMES, "label"]),
     ]
-    reordered = save(tmp_path / "reordered.csv", x[:, ::-1], LYON_FEATURES[::-1])
+    reordered = save(tmp_path / "reordered.csv", x[:, ::-1], LYON8_NAMES[::-1])
     one_row = save(tmp_path / "one.csv", [[0, 1, 0.1, 0.5, 0, 1, 0.2, 0.9]], PUBLIC_HEADER)
     for form in forms:
         model = train(form, learner="logistic")

@@ -25,10 +25,19 @@ def labelled_table(command: Callable[..., Any]) -> Callable[..., Any]:
     listed: dict[str, Any] = {"multiple": True, "callback": words}
     options = [
         click.argument("table", type=FILE),
-        click.option("--label", metavar="COLUMN", help="Name, or number from 1.  [default: last]"),
+        click.option(
+            "--label",
+            metavar="COLUMN",
+            help="Name, or number from 1.  [default: one called label or class, or the last]",
+        ),
         click.option("--group", metavar="COLUMN", help="Each row's source; folds keep one whole."),
         click.option("--ignore", metavar="COLUMNS", **listed, help="Not to be used as features."),
         click.option("--positive", metavar="LABELS", **listed, help="Those that mean a source."),
+        click.option(
+            "--profiles/--no-profiles",
+            default=None,
+            help="Whether each row is a pulse profile.  [default: judged from the table]",
+        ),
         click.option("--recall", type=float, help="Set the threshold to reach this recall."),
         click.option("--max-fpr", type=float, help="Set it to keep to this false positive rate."),
         click.option("--seed", type=click.IntRange(0, 2**31), default=42, show_default=True),

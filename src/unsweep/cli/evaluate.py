@@ -51,25 +51,15 @@ def command(
 
     if not overwrite:
         check_folder(output)
-    reading = {name: options.pop(name) for name in ("label", "group", "ignore", "positive")}
-    data = read_dataset(table, **reading)
+    reading = ("label", "group", "ignore", "positive", "profiles")
+    data = read_dataset(table, **{name: options.pop(name) for name in reading})
     output.mkdir(parents=True, exist_ok=True)
     result = evaluate(data, learners or QUICK_LEARNERS, **options)
     page = write_evaluation(result, output)
     crossed = result.summary.query("protocol == 'cross-validation'").sort_values(
         "f1", ascending=False
     )
-    columns = [
-        "learner",
-        "imbalance",
-        "classes",
-        "f1",
-        "f1_low",
-        "f1_high",
-        "recall",
-        "precision",
-        "fpr",
-        "roc_auc",
-    ]
+    columns = ["learner", "imbalance", "classes", "f1", "f1_low", "f1_high"]
+    columns += ["recall", "precision", "fpr", "roc_auc"]
     click.echo(crossed[columns].to_string(index=False, float_format="{:.4f}".format))
     click.echo(page)

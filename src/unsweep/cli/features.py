@@ -143,7 +143,7 @@ def events(inputs: tuple[Path, ...], output: Path, **band: float | None) -> None
 @command.command()
 @click.argument("table", type=click.Path(path_type=Path))
 @_output
-@click.option("--label", metavar="COLUMN", help="1 for a pulsar, else 0.  [default: the last]")
+@click.option("--label", metavar="COLUMN", help="1 for a pulsar, else 0.  [default: as train]")
 def baseline(table: Path, output: Path | None, label: str | None) -> None:
     """Rank labelled pulse groups by chi-squared alone; write KDR and PER."""
     from unsweep.features.baseline import BaselineRow, baseline_of_table

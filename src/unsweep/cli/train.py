@@ -13,11 +13,6 @@ from unsweep.cli._learning import FILE, IMBALANCE_HELP, LEARNER_HELP, keep_input
 @click.option("--learner", metavar="NAME", default="default", help=f"One of {LEARNER_HELP}.")
 @click.option("--imbalance", metavar="NAME", help=f"{IMBALANCE_HELP}.  [default: the learner's]")
 @click.option("--binary", is_flag=True, help="Merge all kinds of source into one class.")
-@click.option(
-    "--profiles/--no-profiles",
-    default=None,
-    help="Whether each row is a pulse profile.  [default: judged from the table]",
-)
 @labelled_table
 def command(table: Path, output: Path, **options: Any) -> None:
     """Train a classifier on a labelled table.

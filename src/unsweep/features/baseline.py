@@ -37,12 +37,13 @@ def chi2_baseline(chi2: np.ndarray, is_pulsar: np.ndarray) -> list[BaselineRow]:
 
 
 def baseline_of_table(path: str | Path, label: str | None = None) -> list[BaselineRow]:
-    """The same for a table of group features with a column of labels, by default the last."""
+    """The same for a table of group features with a column of labels."""
+    from unsweep.features.columns import label_column
     from unsweep.formats.tables import read_table
 
     table = read_table(path)
     chi2 = table.numbers("SNRMaxChi2")
-    column = table.index(-1 if label is None else label)
+    column = label_column(table, label)
     if column == table.index("SNRMaxChi2"):
         raise InputError("add a column of labels: 1 for a pulsar, otherwise 0", path)
     labels = table.numbers(column, required=True)

@@ -4,6 +4,7 @@ import numpy as np
 
 from unsweep.candidates import Fold
 from unsweep.errors import InputError
+from unsweep.features.profiles import rescale
 
 # Skewness comes first in the data, though the UCI and Kaggle descriptions say otherwise.
 _MOMENTS = ("mean", "stdev", "skewness", "kurtosis")
@@ -35,12 +36,7 @@ def moments(values: np.ndarray, *, ddof: int = 0) -> np.ndarray:
 
 def profile_moments(profiles: np.ndarray, *, ddof: int = 0, scale: bool = True) -> np.ndarray:
     """PROFILE_NAMES for a profile, or for each row, once scaled to run from 0 to 255."""
-    profiles = np.asarray(profiles, np.float64)
-    if scale:
-        profiles = profiles - np.fmin.reduce(profiles, -1, keepdims=True)
-        top = np.fmax.reduce(profiles, -1, keepdims=True)
-        profiles *= 255 / np.where(top > 0, top, 1)
-    return moments(profiles, ddof=ddof)
+    return moments(rescale(profiles, 0, 255) if scale else profiles, ddof=ddof)
 
 
 def lyon8(fold: Fold, dm_curve: np.ndarray | None = None, *, ddof: int = 0) -> np.ndarray:

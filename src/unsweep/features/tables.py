@@ -21,7 +21,6 @@ logger = logging.getLogger(__name__)
 
 Row = dict[str, Any]
 
-_LABELS = ("label", "class", "target", "target_class")
 _FEWEST_BINS = 4
 
 
@@ -165,17 +164,16 @@ def read_profiles(path: Path, label: str | None = None) -> tuple[np.ndarray, lis
 
     A single column, or bin numbers and values as in a .bestprof, is one profile.
     """
+    from unsweep.features.columns import column_of, is_row_number, named_label
     from unsweep.formats.tables import read_table
 
     table = read_table(path, ragged=True)
-    labelled = table.find(*_LABELS)
-    if label is not None:
-        by_number = label.isdecimal() and int(label) > 0 and table.find(label) is None
-        labelled = table.index(int(label) - 1 if by_number else label)
-    aside = {labelled, table.find("id", "index", "Unnamed: 0")}
-    if table.has_header and table.names[:1] == ["column_1"]:  # pandas' unnamed index
-        aside.add(0)
-    columns = [i for i in range(len(table.names)) if i not in aside and table.is_numeric(i)]
+    labelled = named_label(table) if label is None else column_of(table, label)
+    columns = [
+        i
+        for i in range(len(table.names))
+        if i != labelled and table.is_numeric(i) and not is_row_number(table, i)
+    ]
     if not len(table) or not columns:
         raise InputError("holds no profiles", path)
     profiles = np.column_stack([table.numbers(i) for i in columns])

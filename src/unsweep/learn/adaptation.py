@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 from unsweep.learn import alignment
 from unsweep.learn.alignment import Comparison, Mapping
 from unsweep.learn.drift import LEAST_DISTANCE, Drift, check, compare, compared
-from unsweep.learn.model import Model, finite
-from unsweep.learn.reference import SHARES, Reference, in_order, some_rows
+from unsweep.learn.model import Model
+from unsweep.learn.reference import SHARES, Reference, finite, in_order, some_rows
 from unsweep.learn.selection import coordinates, cut_feature, strangeness
 from unsweep.learn.separation import dropped, is_clearer, separation
 

@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from unsweep.errors import InputError
+from unsweep.features.columns import is_row_number, named_label
+from unsweep.features.lyon import LYON8_NAMES
 from unsweep.features.profiles import FEWEST_BINS, rescale
 from unsweep.formats.tables import Table, name_key
 from unsweep.learn.model import Model
 
 logger = logging.getLogger(__name__)
 
-_MOMENTS = ("mean", "stdev", "skewness", "kurtosis")
-LYON_FEATURES = tuple(f"{curve}_{moment}" for curve in ("profile", "dm") for moment in _MOMENTS)
 _LYON_WORDS = {
     "profile": "profile|prof|ip",
     "dm": "dm",
@@ -25,17 +25,7 @@ _LYON_WORDS = {
     "kurtosis": "kurtosis|kurt",
 }
 _FILLER = "(?:of|the|integrated|excess|snr|curve)*"
-_ROW_NUMBERS = re.compile(r"unnamed0|index|indexlevel0|row|(row|cand|candidate|source)?id")
-LABEL_NAMES = ("label", "class", "target", "target_class")
 _CHECKED_ROWS = 100_000
-
-
-def is_row_number(table: Table, column: int) -> bool:
-    """Identifiers follow the order of the file, which often follows the label."""
-    unnamed_first = table.has_header and column == 0 and table.names[0] == "column_1"
-    if unnamed_first and table.names[1:2] != ["column_2"]:
-        return True
-    return _ROW_NUMBERS.fullmatch(name_key(table.names[column])) is not None
 
 
 def feature_names(x: np.ndarray, header: list[str] | None) -> tuple[str, ...]:
@@ -43,9 +33,7 @@ def feature_names(x: np.ndarray, header: list[str] | None) -> tuple[str, ...]:
     if header is not None:
         return tuple(_true_names(header, lambda i: x[:, i]))
     return (
-        LYON_FEATURES
-        if _look_like_lyon(x)
-        else tuple(f"feature_{i + 1}" for i in range(x.shape[1]))
+        LYON8_NAMES if _look_like_lyon(x) else tuple(f"feature_{i + 1}" for i in range(x.shape[1]))
     )
 
 
@@ -60,7 +48,7 @@ def _true_names(header: list[str], values: Callable[[int], np.ndarray]) -> list[
     names = [new if counts[new] == 1 else old for new, old in zip(names, header, strict=True)]
     pairs = [
         (names.index(skewness), names.index(kurtosis))
-        for skewness, kurtosis in (LYON_FEATURES[2:4], LYON_FEATURES[6:8])
+        for skewness, kurtosis in (LYON8_NAMES[2:4], LYON8_NAMES[6:8])
         if skewness in names and kurtosis in names
     ]
     verdicts = [_swapped(values(a), values(b)) for a, b in pairs]
@@ -78,7 +66,7 @@ def _true_names(header: list[str], values: Callable[[int], np.ndarray]) -> list[
 
 def _look_like_lyon(x: np.ndarray) -> bool:
     """Whether unnamed columns are HTRU2's eight, in their usual order."""
-    if x.shape[1] != len(LYON_FEATURES) or (x[:, [1, 5]] < 0).any():
+    if x.shape[1] != len(LYON8_NAMES) or (x[:, [1, 5]] < 0).any():
         return False
     return all(
         _impossible(x[:, i], x[:, i + 1]) == 0 < _impossible(x[:, i + 1], x[:, i]) for i in (2, 6)
@@ -86,7 +74,7 @@ def _look_like_lyon(x: np.ndarray) -> bool:
 
 
 def _lyon_name(name: str) -> str:
-    for feature in LYON_FEATURES:
+    for feature in LYON8_NAMES:
         a, b = (f"(?:{_LYON_WORDS[word]}){_FILLER}" for word in feature.split("_"))
         if re.fullmatch(f"{_FILLER}(?:{a}{b}|{b}{a})", name_key(name)):
             return feature
@@ -173,7 +161,7 @@ def _by_position(model: Model, table: Table) -> list[int]:
         values = values[~np.isnan(values)]
         return bool((values == values.round()).all() and (np.abs(values) < 20).all())
 
-    label = next((i for i in map(table.find, LABEL_NAMES) if i is not None), None)
+    label = named_label(table)
     if label is not None:
         numeric = [i for i in numeric if i != label]
     elif len(numeric) > wanted:

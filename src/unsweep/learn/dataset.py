@@ -12,11 +12,12 @@ import numpy as np
 
 from unsweep.errors import InputError
 from unsweep.features import profile_shape
+from unsweep.features.columns import LABEL_NAMES, column_of, is_row_number, label_column
 from unsweep.formats.tables import Table, name_key, read_table
 from unsweep.formats.text import is_number
 from unsweep.learn import columns
-from unsweep.learn.model import Model, finite
-from unsweep.learn.reference import summarise
+from unsweep.learn.model import Model
+from unsweep.learn.reference import finite, summarise
 from unsweep.learn.scorers import Stage
 
 logger = logging.getLogger(__name__)
@@ -83,24 +84,25 @@ def read_dataset(
 ) -> Dataset:
     """Read a labelled table. A column is given by its name, or by its number counting from 1.
 
-    `label` defaults to the last column. `group` says which source each row came from; a blank
-    is a source of its own. Every other numeric column is a feature, except identifiers and those
-    in `ignore`. `positive` lists the labels that mean a source, if their wording does not say.
-    Rows without a label are left out. `profiles` says that the columns are phase bins, to be
-    replaced by the features of their canonical form; None goes by their names and values.
+    `label` defaults to a column called label, class or target, or else the last. `group` says
+    which source each row came from; a blank is a source of its own. Every other numeric column is
+    a feature, except identifiers and those in `ignore`. `positive` lists the labels that mean a
+    source, if their wording does not say. Rows without a label are left out. `profiles` says that
+    the columns are phase bins, to be replaced by the features of their canonical form; None goes
+    by their names and values.
     """
     table = read_table(path)
     if len(table) == 0:
         raise InputError("the table has no rows", path)
-    label_column = len(table.names) - 1 if label is None else _column(table, label)
-    group_column = None if group is None else _column(table, group)
-    if group_column == label_column:
+    labelled = label_column(table, label)
+    group_column = None if group is None else column_of(table, group)
+    if group_column == labelled:
         raise InputError("the label and the group cannot be the same column", path)
-    labels, classes, negatives = _read_labels(table, label_column, positive)
+    labels, classes, negatives = _read_labels(table, labelled, positive)
 
-    taken = {label_column, group_column, *(_column(table, name) for name in ignore)}
+    taken = {labelled, group_column, *(column_of(table, name) for name in ignore)}
     others = [i for i in range(len(table.names)) if i not in taken]
-    used = [i for i in others if table.is_numeric(i) and not columns.is_row_number(table, i)]
+    used = [i for i in others if table.is_numeric(i) and not is_row_number(table, i)]
     if table.has_header:
         used = [i for i in used if np.isfinite(table.numbers(i)).any()]
     unused = [i for i in others if i not in used]
@@ -112,9 +114,9 @@ def read_dataset(
         logger.info(
             "If a source has many rows, give --group %r for honest folds", table.names[source]
         )
-    named_label = [i for i in map(table.find, columns.LABEL_NAMES) if i in used]
-    if named_label:
-        name, last = table.names[named_label[0]], table.names[label_column]
+    labels_too = [i for i in map(table.find, LABEL_NAMES) if i in used]
+    if labels_too:
+        name, last = table.names[labels_too[0]], table.names[labelled]
         cause = f"{name!r} would be a feature and {last!r} the label; give --label or --ignore"
         raise InputError(f"{cause} {name}", path)
 
@@ -144,16 +146,11 @@ def read_dataset(
         layout={
             "has_header": table.has_header,
             "columns": len(table.names),
-            "label_column": label_column,
+            "label_column": labelled,
             "feature_columns": used,
             "profile_bins": len(used) if profiles else None,
         },
     ).rows(labels >= 0)
-
-
-def _column(table: Table, name: str) -> int:
-    by_number = table.find(name) is None and name.isdecimal() and int(name) > 0
-    return table.index(int(name) - 1 if by_number else name)
 
 
 def label_key(label: str) -> str:

@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unsweep.errors import InputError
-from unsweep.learn.reference import SHARES, Reference, in_order, rank_correlations, ranks, some_rows
+from unsweep.learn.reference import (
+    SHARES,
+    Reference,
+    finite,
+    in_order,
+    rank_correlations,
+    ranks,
+    some_rows,
+)
 
 if TYPE_CHECKING:
     from unsweep.learn.model import Model
@@ -96,9 +104,8 @@ def compared(
     known = zip(model.features, model.training.get("quantiles", ()), strict=False)
     columns = [i for i, (name, quantiles) in enumerate(known) if quantiles and name in place]
     kept = [model.features[i] for i in columns]
-    rows = x.reshape(len(x), len(names))[some_rows(len(x), MOST_ROWS)].astype(np.float64)
-    rows = rows[:, [place[name] for name in kept]]
-    rows = np.where(np.isfinite(rows), rows.clip(-1e30, 1e30), np.nan)
+    rows = x.reshape(len(x), len(names))[some_rows(len(x), MOST_ROWS)]
+    rows = finite(rows[:, [place[name] for name in kept]])
     return Reference.of(model.training, columns) if columns else None, rows, kept
 
 
@@ -192,7 +199,7 @@ def _joint(
     # Blanks weaken correlations, and have a test of their own.
     alike = np.abs(np.isnan(x).mean(axis=0) - reference.blank_share) < 0.05
     columns = np.flatnonzero(alike)[:_MOST_JOINT_FEATURES]
-    if len(columns) < 2 or not len(reference.sample):
+    if len(columns) < 2:
         return None
     x = x[some_rows(len(x), 4000)][:, columns]
     trained, found = reference.only(columns).correlations(share), rank_correlations(x)

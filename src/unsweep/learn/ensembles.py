@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from unsweep.learn.scorers import Chain, Dense, Stage, Trees
 
 _BINS = 255
+_CHECKED_ROWS = 64
 _THREADED_CELLS = 20_000_000
 _EARLY_STOPPING_ROWS = 10_000  # scikit-learn's own limit
 
@@ -60,8 +61,9 @@ def boosting(
     # On a small table OpenMP gains nothing, and its waiting is ruinous if one core is busy.
     with threadpool_limits(1 if x.size < _THREADED_CELLS else None, "openmp"):
         learner.fit(bins, labels, weight)
+        expected = learner.decision_function(bins[:_CHECKED_ROWS])
 
-    # There is no public view of the trees; the tests compare this one with `predict_proba`.
+    # There is no public view of the trees, so this one is checked against their own output.
     parts = []
     for round_ in learner._predictors:
         for column, predictor in zip(np.eye(len(round_)), round_, strict=True):
@@ -78,7 +80,10 @@ def boosting(
                 (nodes["feature_idx"], threshold, nodes["missing_go_to_left"], children, values)
             )
     start = learner._baseline_prediction.ravel()
-    return Chain((_join(parts, single_precision=False), per_class(np.eye(len(start)), start)))
+    trees = _join(parts, single_precision=False)
+    if not np.allclose(trees(x[:_CHECKED_ROWS]) + start, expected.reshape(-1, len(start))):
+        raise RuntimeError("this scikit-learn stores boosted trees in a way that is not known")
+    return Chain((trees, per_class(np.eye(len(start)), start)))
 
 
 def per_class(weights: np.ndarray, bias: np.ndarray, activation: str = "identity") -> Dense:

@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from unsweep.learn.columns import feature_names
 from unsweep.learn.dataset import Dataset, label_key, source_labels
 from unsweep.learn.fitting import fit
-from unsweep.learn.model import Model, finite
+from unsweep.learn.model import Model
+from unsweep.learn.reference import finite
 from unsweep.learn.rules.c45 import c45, part
 from unsweep.learn.rules.ripper import ripper
 from unsweep.learn.rules.splits import Training
@@ -103,7 +104,10 @@ class _RuleClassifier(_Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         data = self._dataset(X, y)
-        weight = _check_sample_weight(sample_weight, data.x, ensure_non_negative=True)
+        weight = np.ones(len(data.x)) if sample_weight is None else sample_weight
+        weight = check_array(weight, dtype=np.float64, ensure_2d=False, ensure_non_negative=True)
+        if weight.shape != data.labels.shape:
+            raise ValueError("sample_weight must have one value for each row")
         if not weight.any():
             raise ValueError("every sample weight is zero")
         used = weight > 0

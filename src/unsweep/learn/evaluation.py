@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +17,11 @@ from threadpoolctl import threadpool_limits
 from unsweep.errors import InputError
 from unsweep.learn import folds as splitting
 from unsweep.learn import metrics
-from unsweep.learn.dataset import Dataset
+from unsweep.learn.dataset import Dataset, read_dataset
 from unsweep.learn.fitting import check_operating_point, fit, prepare, treatment_name
 from unsweep.learn.imbalance import TREATMENTS
 from unsweep.learn.learners import LEARNERS, SETS, learner_name
-from unsweep.learn.model import finite
+from unsweep.learn.reference import finite
 from unsweep.progress import track
 from unsweep.threads import available_cores
 
@@ -68,7 +69,7 @@ class Evaluation:
 
 
 def evaluate(
-    data: Dataset,
+    data: Dataset | str | Path,
     learners: Sequence[str] = QUICK_LEARNERS,
     imbalance: Sequence[str] = (),
     *,
@@ -81,7 +82,7 @@ def evaluate(
     seed: int = 42,
     threads: int | None = None,
 ) -> Evaluation:
-    """Cross-validate every learner with every treatment; `read_dataset` gives `data`.
+    """Cross-validate every learner with every treatment, on a table or what `read_dataset` gave.
 
     `learners` may include the sets htru2, devine and all. `imbalance` may be "all", or empty for
     each learner's own. `classes` is "labelled", "binary" (all sources as one class) or "both".
@@ -90,6 +91,7 @@ def evaluate(
     its own training rows. Each repeat takes the next seed, for its folds and its learners.
     """
     check_operating_point(recall, max_fpr)
+    data = data if isinstance(data, Dataset) else read_dataset(data)
     classifiers = _classifiers(data, learners, imbalance, classes)
     splits = _splits(data, folds, repeats, holdout, seed)
     forms = {2: data.binary(), len(data.classes): data}

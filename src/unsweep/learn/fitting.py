@@ -17,7 +17,8 @@ from unsweep.learn import folds, metrics
 from unsweep.learn.dataset import Dataset
 from unsweep.learn.imbalance import TREATMENTS, treat
 from unsweep.learn.learners import LEARNERS, Learner, Sample, learner_name
-from unsweep.learn.model import Model, finite
+from unsweep.learn.model import Model
+from unsweep.learn.reference import finite
 from unsweep.learn.scorers import Chain, Dense, Stage
 
 VALIDATION_FOLDS = 5

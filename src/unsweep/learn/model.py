@@ -12,19 +12,14 @@ import numpy as np
 from unsweep.errors import InputError
 from unsweep.features import profile_shape
 from unsweep.files import atomic_path
+from unsweep.learn.reference import DAMAGE, check_summary, finite
 from unsweep.learn.scorers import Chain, Rules, Stage
 from unsweep.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT, FORMAT_VERSION = "unsweep-model", 1
 _HEADER = "model.json"
 _LARGEST_BYTES = 4 << 30  # unpacked; a forest on a million rows comes to under 1 GiB
 _BLOCK_ROWS = 4096  # scored at a time, to stay in cache
-
-
-def finite(x: np.ndarray) -> np.ndarray:
-    """Features as every learner takes them: infinities are blank, and nothing overflows float32."""
-    x = np.asarray(x, np.float64)
-    return np.where(np.isfinite(x), x.clip(-1e30, 1e30), np.nan)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -88,7 +83,7 @@ class Model:
     def save(self, path: str | Path) -> None:
         """Write the model. The same model always gives the same bytes."""
         arrays: list[np.ndarray] = []
-        header = {"format": "unsweep-model", "version": FORMAT_VERSION, "unsweep": __version__}
+        header = {"format": FORMAT, "version": FORMAT_VERSION, "unsweep": __version__}
         header |= vars(self) | {"scorer": _pack(self.scorer, arrays)}
         with atomic_path(path) as partial, zipfile.ZipFile(partial, "w") as archive:
 
@@ -110,29 +105,41 @@ def load_model(path: str | Path) -> Model:
             if sum(info.file_size for info in archive.infolist()) > _LARGEST_BYTES:
                 raise ValueError("it unpacks to over 4 GiB")
             header = json.loads(archive.read(_HEADER))
+            if header["format"] != FORMAT:
+                raise ValueError(f"its format is {header['format']!r}")
             if header["version"] > FORMAT_VERSION:
                 cause = f"this model has format {header['version']}, which needs a newer unsweep"
                 raise InputError(cause, path)
-            if header.setdefault("profile_version") not in (None, profile_shape.VERSION):
+            if header["profile_version"] not in (None, profile_shape.VERSION):
                 cause = "this model prepares profiles as another unsweep did; train it again"
                 raise InputError(cause, path)
             header["scorer"] = _unpack(header["scorer"], archive)
         header |= {name: tuple(map(str, header[name])) for name in ("features", "classes")}
         model = Model(**{item.name: header[item.name] for item in fields(Model)})
-        if model.scorer.outputs(len(model.features)) != len(model.classes):
-            raise ValueError("it does not give one probability a class")
-        if model.negatives not in range(1, len(model.classes)):
-            raise ValueError("it lacks a positive or a negative class")
-        if np.isnan(model.from_features(np.zeros((1, len(model.features))))).any():
-            raise ValueError("its scores are not numbers")
+        _check(model)
     except InputError:
         raise
-    except (
-        *(zipfile.BadZipFile, zlib.error, EOFError, MemoryError, RuntimeError),
-        *(ValueError, TypeError, LookupError, AttributeError),
-    ) as error:
-        raise InputError(f"not an unsweep model, or a damaged one ({error})", path) from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, RuntimeError, *DAMAGE) as error:
+        cause = f"not an unsweep model from `train`, or a damaged one ({error})"
+        raise InputError(cause, path) from None
     return model
+
+
+def _check(model: Model) -> None:
+    width = len(model.features)
+    if model.scorer.outputs(width) != len(model.classes):
+        raise ValueError("it does not give one probability a class")
+    if model.negatives not in range(1, len(model.classes)):
+        raise ValueError("it lacks a positive or a negative class")
+    if model.threshold is not None and not -1 < model.threshold <= 1:
+        raise ValueError("its threshold is no score")
+    if np.isnan(model.score(np.zeros((1, width)))).any():
+        raise ValueError("its scores are not numbers")
+    if model.training != {}:
+        check_summary(model.training, width)
+        columns = model.training.get("feature_columns", ())
+        if not all(column in range(model.training["columns"]) for column in columns):
+            raise ValueError("its columns are out of range")
 
 
 def _pack(value: Any, arrays: list[np.ndarray]) -> Any:

@@ -9,9 +9,17 @@ import numpy as np
 PERCENTILES = np.linspace(0, 1, 101)
 # The shares of sources that a table is tried with: closely spaced near both ends.
 SHARES = np.sin(np.linspace(0, np.pi / 2, 61)) ** 2
+# What using JSON of the wrong shape or type can raise.
+DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 _SAMPLE_ROWS = 3000
 _SAMPLE_CELLS = 24_000
 _ROUNDING = 1e-5  # values this close, relatively, are one value that was written out differently
+
+
+def finite(x: np.ndarray) -> np.ndarray:
+    """Features as every learner takes them: infinities are blank, and nothing overflows float32."""
+    x = np.asarray(x, np.float64)
+    return np.where(np.isfinite(x), x.clip(-1e30, 1e30), np.nan)
 
 
 def some_rows(count: int, most: int) -> np.ndarray:
@@ -40,6 +48,22 @@ def summarise(x: np.ndarray, positive: np.ndarray) -> dict[str, Any]:
             for row in rows[some_rows(len(rows), most)].tolist()
         ]
     return summary
+
+
+def check_summary(summary: dict[str, Any], width: int) -> None:
+    """Raise ValueError, or another of DAMAGE, unless this is as `summarise` would give it."""
+    sides = ("negative", "positive")
+    lists = [summary[name] for name in ("quantiles", *(f"{side}_quantiles" for side in sides))]
+    levels = np.array([q for each in lists for q in each if q != []] or [PERCENTILES])
+    if not (
+        0 < summary["positive_rows"] < summary["rows"] < 2**63
+        and all(len(each) == width for each in (*lists, summary["blank_share"]))
+        and all(0 <= share <= 1 for share in summary["blank_share"])
+        and levels.shape[1:] == PERCENTILES.shape
+        and np.isfinite(levels).all()
+    ):
+        raise ValueError("its summary of the training rows does not add up")
+    Reference.of(summary, list(range(width)))
 
 
 def _percentiles(rows: np.ndarray) -> list[list[float]]:
@@ -99,7 +123,7 @@ class Reference:
     marginals: tuple[Marginal, ...]
     blank_share: np.ndarray
     class_rows: tuple[int, int]  # others, sources
-    sample: np.ndarray  # (rows, features); it may have no rows
+    sample: np.ndarray  # (rows, features)
     is_source: np.ndarray
 
     @classmethod
@@ -111,9 +135,9 @@ class Reference:
             )
             for i in columns
         )
-        others, sources = (training.get(f"{s}_sample", []) for s in ("negative", "positive"))
+        others, sources = (training[f"{s}_sample"] for s in ("negative", "positive"))
         sample = np.array(others + sources, float).reshape(-1, len(training["quantiles"]))
-        positives = training.get("positive_rows") or training["class_rows"][-1]
+        positives = training["positive_rows"]
         return cls(
             marginals,
             np.array(training["blank_share"])[columns],

@@ -235,13 +235,20 @@ class Rules(Stage):
         """One rule a line, with the training rows it took and how many of them it got wrong."""
         lines = []
         for rule, (start, end) in enumerate(zip([0, *self.ends[:-1]], self.ends, strict=True)):
-            tests = " and ".join(self._test(i, features) for i in range(start, end))
+            tests = " and ".join(self._test(i, features) for i in self._tightest(start, end))
             best = int(self.shares[rule].argmax())
             rows = self.counts[rule].sum()
             opening = f"{'else if' if self.ordered and rule else 'if'} {tests} then"
             record = f"({rows:.6g} rows, {rows - self.counts[rule, best]:.4g} wrong)"
             lines.append(f"{opening if tests else 'otherwise'} {classes[best]}  {record}")
         return "\n".join(lines)
+
+    def _tightest(self, start: int, end: int) -> list[int]:
+        """A rule's conditions, less those that another on the same feature implies."""
+        by_tightness = sorted(
+            range(start, end), key=lambda i: self.threshold[i] * (1 if self.above[i] else -1)
+        )
+        return sorted({(self.feature[i], self.above[i]): i for i in by_tightness}.values())
 
     def _test(self, i: int, features: list[str]) -> str:
         bound = float(self.threshold[i])

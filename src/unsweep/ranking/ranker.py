@@ -13,7 +13,7 @@ import numpy as np
 from unsweep.candidates import Candidate
 from unsweep.errors import InputError
 from unsweep.files import atomic_path
-from unsweep.learn.reference import Reference
+from unsweep.learn.reference import DAMAGE, check_summary
 from unsweep.ranking.inputs import INPUTS, Input, encoded, values_of
 from unsweep.significance import score_of
 
@@ -94,7 +94,7 @@ def _read(path: Path) -> Ranker:
         raise
     except OSError as error:
         raise InputError(str(error.strerror), path) from None
-    except (ValueError, TypeError, LookupError, RecursionError):
+    except DAMAGE:
         cause = "is not a ranker from calibrate or review; a model from train is for classify"
         raise InputError(cause, path) from None
 
@@ -109,6 +109,7 @@ def _network(inputs: list, first: list, second: list, training: dict[str, Any]) 
     if not (
         network.first.shape == (2 * len(inputs) + 1, 1 + len(network.second))
         and np.isfinite(network.first.sum() + network.second.sum())
+        and all(isinstance(i.name, str) for i in network.inputs)
         and all(
             i.low <= i.usual <= i.high and i.low < i.high and (i.low > 0 or not i.logarithmic)
             for i in network.inputs
@@ -116,7 +117,7 @@ def _network(inputs: list, first: list, second: list, training: dict[str, Any]) 
     ):
         raise ValueError
     if training:
-        Reference.of(training, list(range(len(inputs))))  # The drift check will need it whole.
+        check_summary(training, len(inputs))
     return network
 
 
