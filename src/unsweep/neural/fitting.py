@@ -1,8 +1,9 @@
 """Training one network, an epoch at a time."""
 
+import json
 import logging
-import pickle
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -14,10 +15,9 @@ import torch
 from torch import Tensor, nn
 
 from unsweep.errors import InputError
-from unsweep.files import atomic_path
 from unsweep.neural.curriculum import FIRST_LEVEL, SNR_AT_LEVEL_ONE, STAGES, Progress, matthews
 from unsweep.neural.examples import Example, log_uniform, make_example
-from unsweep.neural.model import FORMAT
+from unsweep.neural.model import read_tensors, write_tensors
 from unsweep.neural.network import HEADS, Network
 from unsweep.neural.recipe import FOLDS, Recipe
 
@@ -101,25 +101,24 @@ class Trainer:
         return self._pass(_BENCHMARK, count, lambda rng: rng.uniform(*BENCHMARK_SNRS))[1][0]
 
     def save(self, path: Path) -> None:
-        state = {
-            "format": FORMAT,
-            "network": self.network.state_dict(),
-            "optimiser": self._optimiser.state_dict(),
-            "progress": asdict(self.progress),
-            "curves": self.curves,
-        }
-        with atomic_path(path) as partial:
-            torch.save(state, partial)
+        tensors = {f"network/{name}": value for name, value in self.network.state_dict().items()}
+        for index, moments in self._optimiser.state_dict()["state"].items():
+            tensors |= {f"{index}/{name}": value for name, value in moments.items()}
+        write_tensors(path, tensors, state=json.dumps([asdict(self.progress), self.curves]))
 
     def restore(self, path: Path) -> None:
         try:
-            state = torch.load(path, map_location="cpu", weights_only=True)
-            if state["format"] != FORMAT:
-                raise KeyError
-            self.network.load_state_dict(state["network"])
-            self._optimiser.load_state_dict(state["optimiser"])
-            self.progress, self.curves = Progress(**state["progress"]), state["curves"]
-        except (pickle.UnpicklingError, EOFError, KeyError, OSError, RuntimeError):
+            tensors, metadata = read_tensors(path)
+            owned: dict[str, dict[str, Tensor]] = defaultdict(dict)
+            for key, value in tensors.items():
+                owner, name = key.split("/")
+                owned[owner][name] = value
+            self.network.load_state_dict(owned.pop("network"))
+            moments = {int(index): values for index, values in owned.items()}
+            self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+            progress, self.curves = json.loads(metadata["state"])
+            self.progress = Progress(**progress)
+        except (KeyError, TypeError, ValueError, RuntimeError):
             cause = "is damaged or from another version; delete it to train this network again"
             raise InputError(cause, path) from None
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import nn
+from torch import Tensor, nn
 
 from unsweep.errors import InputError
 from unsweep.files import atomic_path
@@ -17,6 +17,7 @@ from unsweep.threads import available_cores
 MODEL_NAME = "model.safetensors"
 SHIPPED = Path(__file__).parent / "weights" / MODEL_NAME
 FORMAT = "unsweep network 1"
+_FOREIGN = "is not a model from `unsweep net train`, or is damaged"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,34 +32,44 @@ class Model:
         return self.networks[0].log_weights.device
 
     def save(self, path: str | Path) -> None:
-        weights = {k: v.cpu() for k, v in nn.ModuleList(self.networks).state_dict().items()}
-        with atomic_path(path) as partial:
-            partial.write_bytes(save(weights, {"format": FORMAT, "recipe": self.recipe.to_json()}))
+        write_tensors(path, nn.ModuleList(self.networks).state_dict(), recipe=self.recipe.to_json())
 
 
-def load_model(path: str | Path | None = None, device: str = "cpu") -> Model:
-    """Read the shipped model, or one that `train` made (its file or folder), onto a device.
+def write_tensors(path: str | Path, tensors: dict[str, Tensor], **metadata: str) -> None:
+    on_cpu = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    with atomic_path(path) as partial:
+        partial.write_bytes(save(on_cpu, {"format": FORMAT} | metadata))
 
-    The file holds numbers and JSON only; reading it runs no code.
-    """
-    target = torch_device(device)
-    path = Path(path or SHIPPED)
-    path = path / MODEL_NAME if path.is_dir() else path
-    if not path.is_file():
-        raise InputError("no such model file", path)
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """What `write_tensors` wrote: numbers and text only, so that reading runs no code."""
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
             if metadata.get("format") != FORMAT:
                 raise InputError(f"is not in this version's format, '{FORMAT}'", path)
-            weights = {name: file.get_tensor(name) for name in list(file.keys())}
-        recipe = Recipe.from_json(metadata.get("recipe", ""), path)
-        networks = tuple(Network(recipe) for _ in range(recipe.networks))
-        nn.ModuleList(networks).requires_grad_(False).load_state_dict(weights)
-    except (SafetensorError, RuntimeError):
-        raise InputError("is not a model from `unsweep net train`, or is damaged", path) from None
-    if not all(tensor.isfinite().all() for tensor in weights.values()):
+            tensors = {name: file.get_tensor(name) for name in list(file.keys())}
+    except SafetensorError:
+        raise InputError(_FOREIGN, path) from None
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise InputError("holds weights that are not finite", path)
+    return tensors, metadata
+
+
+def load_model(path: str | Path | None = None, device: str = "cpu") -> Model:
+    """Read the shipped model, or one that `train` made (its file or folder), onto a device."""
+    target = torch_device(device)
+    path = Path(path or SHIPPED)
+    path = path / MODEL_NAME if path.is_dir() else path
+    if not path.is_file():
+        raise InputError("no such model file", path)
+    weights, metadata = read_tensors(path)
+    recipe = Recipe.from_json(metadata.get("recipe", ""), path)
+    networks = tuple(Network(recipe) for _ in range(recipe.networks))
+    try:
+        nn.ModuleList(networks).requires_grad_(False).load_state_dict(weights)
+    except RuntimeError:
+        raise InputError(_FOREIGN, path) from None
     return Model(recipe, tuple(network.to(target) for network in networks))
 
 
