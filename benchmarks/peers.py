@@ -1,15 +1,18 @@
 """The other tools, with the settings that suit them, on one thread."""
 
 import re
+import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from timing import Cost, on_path, run
 
+from unsweep.formats.presto import write_series
 from unsweep.observation import Header
+from unsweep.simulation import make_header
 
 HAVE_RIPTIDE = find_spec("riptide") is not None
 _CLEANING = ["-z", "kadaneF", "8", "4", "zdot"]
@@ -69,9 +72,16 @@ def psrfold(path: Path, header: Header, candidates: list, template: Path, folder
 
 
 def accelsearch(
-    dat: Path, dm: float, zmax: int = 0, harmonics: int = 16
+    series: np.ndarray, tsamp_s: float, dm: float = 0.0, zmax: int = 0, harmonics: int = 16
 ) -> tuple[float, float, list]:
     """The CPU seconds of realfft and of accelsearch on one series, and the detections."""
+    header = replace(make_header(tsamp_s=tsamp_s, nsamples=len(series)), series_dm=dm)
+    with tempfile.TemporaryDirectory() as folder:
+        write_series(Path(folder, "a.dat"), header, series)
+        return _accelsearch(Path(folder, "a.dat"), dm, zmax, harmonics)
+
+
+def _accelsearch(dat: Path, dm: float, zmax: int, harmonics: int) -> tuple[float, float, list]:
     transform = run(["realfft", "-rednoise", dat.name], dat.parent)
     words = ["accelsearch", "-zmax", zmax, "-numharm", harmonics, "-flo", 0.2]
     search = run([*words, f"{dat.stem}_red.fft"], dat.parent)

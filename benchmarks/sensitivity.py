@@ -36,12 +36,14 @@ def peer_lists(observation):
         dms = np.arange(0, DM_MAX["faint"], 0.75)
         paths = unsweep.dedisperse(observation, folder, dms, threads=1)
         for index, (dm, path) in enumerate(zip(dms, paths, strict=True)):
+            series = np.fromfile(path, np.float32)
             if peers.HAVE_RIPTIDE and index % 2 == 0:
-                series = np.fromfile(path, np.float32)
                 peaks = peers.riptide_ffa(series, header.tsamp_s, dm, _RIPTIDE_RANGES)[1]
                 found.setdefault("riptide", []).extend(peaks)
             if peers.have_presto():
-                found.setdefault("PRESTO", []).extend(peers.accelsearch(path, dm)[2])
+                found.setdefault("PRESTO", []).extend(
+                    peers.accelsearch(series, header.tsamp_s, dm)[2]
+                )
     return {tool: peers.sifted(peaks, header.duration_s) for tool, peaks in found.items()}
 
 

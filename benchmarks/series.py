@@ -5,21 +5,16 @@ python benchmarks/series.py accel
 python benchmarks/series.py accel-completeness
 """
 
-import tempfile
 import time
-from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 
 import click
 import numpy as np
 import peers
 
-from unsweep.formats.presto import write_series
 from unsweep.physics import SPEED_OF_LIGHT_M_S, spin_phase
 from unsweep.searches import PeriodicSettings, find_peaks, periodogram
 from unsweep.significance import SearchSpace
-from unsweep.simulation import make_header
 
 
 def series_with(rng, nsamples, tsamp_s, period_s, duty, snr, accel_m_s2=0.0):
@@ -38,13 +33,6 @@ def cpu_s(job, repeats=5):
         job()
         costs.append(time.process_time() - start)
     return float(np.median(costs[1:]))
-
-
-def run_accelsearch(series, tsamp_s, zmax):
-    header = replace(make_header(tsamp_s=tsamp_s, nsamples=len(series)), series_dm=0.0)
-    with tempfile.TemporaryDirectory() as folder:
-        write_series(Path(folder, "a.dat"), header, series)
-        return peers.accelsearch(Path(folder, "a.dat"), 0, zmax, 8)
 
 
 def accel_reach(zmax, nsamples, tsamp_s):
@@ -95,7 +83,7 @@ def accel():
     for zmax in (50, 200):
         settings = PeriodicSettings(ffa=False, accel_max_m_s2=accel_reach(zmax, 2**20, 64e-6))
         ours = cpu_s(lambda settings=settings: find_peaks(series, 64e-6, settings), 3)
-        theirs = run_accelsearch(series, 64e-6, zmax)[1]
+        theirs = np.median([peers.accelsearch(series, 64e-6, 0, zmax, 8)[1] for _ in range(3)])
         click.echo(
             f"zmax {zmax} (±{settings.accel_max_m_s2:.0f} m/s²): "
             f"unsweep {ours:.3f} s, accelsearch {theirs:.2f} s: {theirs / ours:.1f}x"
@@ -119,9 +107,8 @@ def accel_completeness(count):
         chances = space.log_false_pulsars(peaks["snr"], peaks["period_s"], peaks["width_s"])
         best = [peaks["period_s"][chances.argmin()]]
         if peers.have_presto():
-            best += [found.period_s for found in run_accelsearch(series, tsamp_s, 100)[2][:1]] or [
-                1
-            ]
+            found = peers.accelsearch(series, tsamp_s, 0, 100, 8)[2]
+            best.append(found[0].period_s if found else np.inf)
         drifts = duration_s * (np.outer(1 / np.array(best), [1, 2, 1 / 2, 1 / 3]) - 1 / period_s)
         rows.append((snr, abs(accel) * reach, *(np.abs(drifts).min(axis=1) < 1)))
     table = np.array(rows)

@@ -133,7 +133,7 @@ def scan(
     `scales` and `penalties` are (base period, width); a scale of 0 ends the widths. Returns the
     highest boxcar in counts, which tells whether any came near to overflowing.
     """
-    held = np.empty(ntrials.max() + widths[-1] + 16, np.float32)
+    held = np.empty(len(best) + widths[-1] + 16, np.float32)
     trial, highest, lanes = 0, 0, _lanes(work)
     for base in range(len(ntrials)):
         bins, count = first_bins + base, ntrials[base]
