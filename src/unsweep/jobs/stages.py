@@ -16,12 +16,12 @@ from unsweep.formats.presto import write_inf
 from unsweep.formats.runs import Run
 from unsweep.jobs.searching import beam_tasks
 from unsweep.jobs.shared_files import files_of, read_sky_settings
-from unsweep.observation import Observation
 from unsweep.pipeline.beam import placed_on_sky, search_space
 from unsweep.pipeline.budget import share_out
 from unsweep.pipeline.detection import plan_for
 from unsweep.pipeline.preparation import Source, open_source, paths_of, prepare, user_mask
 from unsweep.pipeline.sections import sections_of
+from unsweep.pipeline.stitching import clean_whole
 from unsweep.ranking import described, rescore
 from unsweep.settings import CLEANING, PLANNING, RESOURCES, SKY, Settings
 from unsweep.sifting import periodic_candidate
@@ -32,21 +32,12 @@ from unsweep.threads import Workers
 def clean(files: Source, **options: Any) -> tuple[Dedisperser, MaskSummary]:
     """Clean one observation; return the data, ready for `.series(dm)`, and what was removed.
 
-    `options` are the cleaning and resource fields of `Settings`. Closing the data, as a `with`
-    block does, frees its memory and scratch disk.
+    `options` are the cleaning and resource fields of `Settings`, and `dm_max`: a long observation
+    is cleaned in sections that overlap by that DM's sweep. Closing the data, as a `with` block
+    does, frees its memory and scratch disk.
     """
-    settings = Settings.load(only=CLEANING + RESOURCES, **options)
-    return _clean_whole(open_source(files, settings), settings)
-
-
-def _clean_whole(observation: Observation, settings: Settings) -> tuple[Dedisperser, MaskSummary]:
-    header = observation.header
-    if (count := len(sections_of(observation, settings))) > 1:
-        cause = f"is too long to hold at once; give --memory {count * settings.memory:g}"
-        raise InputError(cause, header.name)
-    budget = share_out(header, settings)
-    with Workers(budget.threads) as workers:
-        return prepare(observation, user_mask(header, settings), settings, budget, workers)
+    settings = Settings.load(only=("dm_max", *CLEANING, *RESOURCES), **options)
+    return clean_whole(open_source(files, settings), settings)
 
 
 def dedisperse(
@@ -143,7 +134,7 @@ def fold(
     first = Guess(period_s, dm, accel_m_s2)
 
     def work(_task: Task) -> Iterator[BeamResult]:
-        data, mask = _clean_whole(observation, settings)
+        data, mask = clean_whole(observation, replace(settings, dm_max=dm))
         with data:
             # The first fold, as fine as any, finds the width that sets the second one's resolution.
             guess = first
