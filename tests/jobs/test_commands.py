@@ -2,12 +2,14 @@ import csv
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from pytest import approx
 
 import unsweep
+from unsweep.dedispersion import plan_at
 from unsweep.simulation import Burst, Pulsar, make_header, simulate
 
 QUICK = ("--dm-max", 100, "--folds", 5)
@@ -111,6 +113,38 @@ def test_exported_series_can_be_searched(cli, path, tmp_path, monkeypatch, longe
     assert (burst.dm, burst.time_s) == approx((90, 3.0), abs=0.001)
     assert "exists already" in cli("dedisperse", path, "-o", tmp_path, "--dm", 50).stderr
     assert "no effect" in cli("search", tmp_path / names[0], "-o", tmp_path / "o", *QUICK).stderr
+
+
+@pytest.mark.parametrize("refine", [False, True])
+def test_a_long_observation_folds_as_a_short_one_does(path, monkeypatch, refine):
+    whole = unsweep.fold(path, 0.0713, 50, refine=refine).candidate(1)
+    monkeypatch.setattr("unsweep.pipeline.sections.longest_section", lambda *_: 9000)
+    parts = unsweep.fold(path, 0.0713, 50, refine=refine).candidate(1)
+    assert parts.snr == approx(whole.snr, rel=0.03)
+    assert parts.period_s == approx(whole.period_s, rel=1e-4)
+    assert parts.fold.peak_phase == approx(whole.fold.peak_phase, abs=0.01)
+
+
+def test_the_sections_of_a_long_observation_are_cleaned_into_one(path, monkeypatch):
+    whole = unsweep.clean(path)[0]
+    monkeypatch.setattr("unsweep.pipeline.sections.longest_section", lambda *_: 9000)
+    parts = unsweep.clean(path, dm_max=100)[0]
+    assert type(parts) is not type(whole)
+    # In short stretches, so that a fault at a seam would show.
+    errors = (parts.series(90) - whole.series(90)).reshape(-1, 64).std(axis=1)
+    assert errors.max() < 0.5
+    plan = plan_at(whole.header, [50], 4)
+    (ours,), (theirs,) = next(parts.batches(plan)), next(whole.batches(plan))
+    assert (ours.tsamp_s, ours.ncomplete) == (theirs.tsamp_s, theirs.ncomplete)
+    assert np.corrcoef(ours.series(), theirs.series())[0, 1] > 0.8
+
+
+def test_help_lists_every_command_whole(cli):
+    text = cli("--help").stdout
+    modules = Path(unsweep.cli.__file__).parent.glob("[!_]*.py")
+    assert [path.stem for path in modules if f"\n  {path.stem} " not in text] == []
+    assert "...\n" not in text.partition("Options")[2]
+    assert "[default: cpu]" in " ".join(cli("search", "--help").stdout.split())
 
 
 def test_an_array_in_either_band_order_is_an_observation(path):

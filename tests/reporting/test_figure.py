@@ -36,6 +36,13 @@ def test_plot_names_a_mistake(cli, folder, words, cause):
     assert cause in result.stderr
 
 
+def test_a_bare_figure_has_only_named_panels(make):
+    figure = plot_candidate(make.burst(), bare=True)
+    assert {axes.get_label() for axes in figure.axes} == {"burst_profile", "waterfall", "dm_time"}
+    assert not figure.subfigs
+    assert not any(axes.get_title("left") for axes in figure.axes)
+
+
 def test_a_figure_has_the_panels_that_there_are_data_for(make):
     def titles(candidate):
         return [axes.get_title("left") for axes in plot_candidate(candidate).axes]

@@ -42,8 +42,8 @@ def settings_options(names: Collection[str] | None = None) -> Callable[[Any], An
             if kind is bool:
                 flag += f"/--no-{flag[2:]}"
             elif item.default or item.default == 0:
-                shown = ",".join(item.default) if kind is str else f"{item.default:g}"
-                text += f"  [default: {shown}]"
+                shown = ",".join(item.default) if isinstance(item.default, tuple) else item.default
+                text += f"  [default: {shown:{'' if kind is str else 'g'}}]"
             kind = PATH if kind is Path else kind
             command = click.option(flag, type=kind, default=None, help=text)(command)
         return command

@@ -1,5 +1,3 @@
-"""`unsweep plot`: a figure of one candidate of a finished search."""
-
 from pathlib import Path
 
 import click
@@ -14,7 +12,10 @@ import click
     type=click.Path(dir_okay=False, path_type=Path),
     help="A .png, .pdf, .svg or .eps file.  [default: DIR/candidate-RANK.png]",
 )
-def command(folder: Path, rank: int, output: Path | None) -> None:
+@click.option(
+    "--bare", is_flag=True, help="Only the panels, without titles or numbers, for a paper."
+)
+def command(folder: Path, rank: int, output: Path | None, bare: bool) -> None:
     """Draw one candidate of a search.
 
     DIR is the output folder, and RANK (1 by default) the row of its candidates.csv.
@@ -25,5 +26,5 @@ def command(folder: Path, rank: int, output: Path | None) -> None:
     run = open_run(folder)
     output = output or folder / f"candidate-{rank}.png"
     beam_name = run.beam_names[run.place(rank).beam]
-    plot_candidate(run.candidate(rank), output, title=f"{beam_name}, rank {rank}")
+    plot_candidate(run.candidate(rank), output, title=f"{beam_name}, rank {rank}", bare=bare)
     click.echo(output)

@@ -15,12 +15,12 @@ from unsweep.reporting.panels import Panel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+    from matplotlib.figure import Figure, FigureBase
 
 FORMATS = ("png", "pdf", "svg", "eps")
 _INK = "#1b2433"
 _ACCENT = "#c2410c"
-_WIDTH_INCHES = 9.0
+_WIDTH_INCHES, _PAGE_INCHES = 9.0, 7.1
 # Each row: its height in inches, and the panels on its left and right. A panel without its
 # neighbour takes the whole row.
 _ROWS: list[tuple[Any, ...]] = [
@@ -36,11 +36,18 @@ _ROWS: list[tuple[Any, ...]] = [
 
 
 def plot_candidate(
-    candidate: Candidate, path: str | Path | None = None, *, title: str = "", dpi: int = 200
+    candidate: Candidate,
+    path: str | Path | None = None,
+    *,
+    title: str = "",
+    bare: bool = False,
+    dpi: int = 200,
 ) -> "Figure":
     """Draw a candidate's numbers and diagnostic panels; no display is needed.
 
-    The figure is also saved if `path` is given: as PNG, PDF, SVG or EPS, by its suffix.
+    The figure is also saved if `path` is given: as PNG, PDF, SVG or EPS, by its suffix. A `bare`
+    figure has only the panels, at the width of a journal's page. Each of `figure.axes` is labelled
+    with its panel's name.
     """
     suffix = None if path is None else Path(path).suffix.lower().removeprefix(".")
     if suffix is not None and suffix not in FORMATS:
@@ -51,20 +58,53 @@ def plot_candidate(
     # Journals refuse the default Type 3 fonts; names from files must not be read as TeX.
     style: Any = {"font.size": 9, "pdf.fonttype": 42, "ps.fonttype": 42, "text.usetex": False}
     with mpl.rc_context(style):
-        figure = _compose(candidate, title or f"{candidate.kind.capitalize()} candidate")
+        if bare:
+            figure = _bare(candidate)
+        else:
+            figure = _described(candidate, title or f"{candidate.kind.capitalize()} candidate")
         if path is not None:
             with atomic_path(path) as partial:
                 figure.savefig(partial, format=suffix, dpi=dpi)
     return figure
 
 
-def _compose(candidate: Candidate, title: str) -> "Figure":
-    from matplotlib.figure import Figure
-
+def _rows(candidate: Candidate) -> list[tuple[float, list[Panel]]]:
     panels = {panel.name: panel for panel in candidate_panels(candidate)}
     rows = [(inches, [name for name in names if name in panels]) for inches, *names in _ROWS]
     rows = [(inches, names) for inches, names in rows if names and names != ["dm_time"]]
     rows.sort(key=lambda row: list(panels).index(row[1][0]))
+    return [(inches, [panels[name] for name in names]) for inches, names in rows]
+
+
+def _draw_rows(figure: "FigureBase", rows: list[tuple[float, list[Panel]]]) -> None:
+    panels = {panel.name: panel for _, row in rows for panel in row}
+    mosaic: Any = [[row[0].name, row[-1].name] for _, row in rows]
+    for name, axes in figure.subplot_mosaic(mosaic, height_ratios=[r[0] for r in rows]).items():
+        _draw(axes, panels[str(name)])
+
+
+def _bare(candidate: Candidate) -> "Figure":
+    from matplotlib.figure import Figure
+
+    if not (rows := _rows(candidate)):
+        raise InputError("this candidate has no panels to draw")
+    inches = sum(row[0] for row in rows) * _PAGE_INCHES / _WIDTH_INCHES
+    figure = Figure(figsize=(_PAGE_INCHES, inches), layout="constrained")
+    _draw_rows(figure, rows)
+    named = {axes.get_label(): axes for axes in figure.axes}
+    for axes in figure.axes:
+        axes.set_title("", loc="left")
+    for upper, lower in (("profile", "time_phase"), ("burst_profile", "waterfall")):
+        if upper in named and lower in named:
+            named[upper].set_xlabel("")
+            named[upper].tick_params(labelbottom=False)
+    return figure
+
+
+def _described(candidate: Candidate, title: str) -> "Figure":
+    from matplotlib.figure import Figure
+
+    rows = _rows(candidate)
     facts = candidate_facts(candidate)
     notes = textwrap.wrap(candidate.notes, 120, max_lines=3)
     lines = -(-len(facts) // 2)
@@ -89,9 +129,7 @@ def _compose(candidate: Candidate, title: str) -> "Figure":
         write(0.065, lines + line + 1.5, text, color=_ACCENT)
 
     if rows:
-        mosaic: Any = [[names[0], names[-1]] for _, names in rows]
-        for name, axes in body.subplot_mosaic(mosaic, height_ratios=heights[1:]).items():
-            _draw(axes, panels[str(name)])
+        _draw_rows(body, rows)
     return figure
 
 

@@ -1,0 +1,3 @@
+from unsweep.cli import main
+
+main(prog_name="unsweep")
