@@ -1,4 +1,5 @@
 import csv
+import os
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
@@ -45,6 +46,15 @@ def test_people_see_each_others_labels_and_undo_only_their_own(review, survey):
         review.undo()
         assert labels(review) == labels(other) == {2: "tier 1"}
     assert review.view(2)["author"][0] == "jocelyn"
+
+
+def test_the_umask_decides_who_else_may_label(survey):
+    earlier = os.umask(0o002)
+    try:
+        Review(survey).close()
+    finally:
+        os.umask(earlier)
+    assert (survey / "labels.sqlite").stat().st_mode & 0o777 == 0o664
 
 
 def test_the_export_has_who_and_when_and_no_formulas(review):

@@ -45,7 +45,7 @@ def search(
     `overwrite` replaces the run. `options` are the fields of `Settings`, and overrule those in
     the TOML file `config`.
 
-    Beams run in `workers` local processes, or on the Dask `scheduler`: an address or a Client.
+    Beams run in `workers` local processes, or on a Dask `scheduler`: address, Cluster or Client.
     `part` (i, n) searches every n-th beam from the i-th, for job arrays that share a folder.
 
     Raises InputError for a mistake in the options, or in the only beam. Among several beams, a

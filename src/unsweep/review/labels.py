@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -50,9 +50,14 @@ class LabelFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        # SQLite never lets a group write to a file of its own making, whatever the umask.
+        with suppress(FileExistsError):
+            path.touch(exist_ok=False)
         with self._naming_errors():
             # The default journal, since a write-ahead log does not work on a network disk.
-            self._db = sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                path.absolute(), timeout=30, isolation_level=None, check_same_thread=False
+            )
         try:
             self._prepare()
         except InputError:

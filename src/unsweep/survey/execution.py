@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from unsweep.errors import InputError
 from unsweep.survey.tasks import Failure, Task
 from unsweep.threads import available_cores
+from unsweep.version import __version__
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ _CONNECT_S = 10
 
 @dataclass(frozen=True)
 class Workforce:
-    """`workers` local processes, or a Dask `scheduler`: its address, or a Client."""
+    """`workers` local processes, or a Dask `scheduler`: an address, a Cluster or a Client."""
 
     workers: int = 1
     scheduler: Any = None
@@ -151,15 +152,23 @@ def _killed(task: Task) -> Failure:
     return Failure(task.name, f"{task.name}: {cause}")
 
 
+def _attempt_on_cluster(version: str, job: Job, task: Task) -> Any:
+    # Dask compares the versions of its own libraries only.
+    if version != __version__:
+        cause = f"its worker has unsweep {__version__}, not {version}"
+        return Failure(task.name, f"{task.name}: {cause}"), []
+    return _attempt_afar(job, task)
+
+
 def _on_cluster(job: Job, tasks: Sequence[Task], scheduler: Any) -> Iterator[tuple[Task, Any]]:
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'unsweep[cluster]'") from None
+        raise InputError("--scheduler needs Dask: install unsweep's cluster extra") from None
 
     with ExitStack() as stack:
         client = scheduler
-        if isinstance(scheduler, str):
+        if not isinstance(scheduler, distributed.Client):
             try:
                 client = distributed.Client(scheduler, timeout=_CONNECT_S, set_as_default=False)
             except (OSError, ValueError) as error:
@@ -172,7 +181,7 @@ def _on_cluster(job: Job, tasks: Sequence[Task], scheduler: Any) -> Iterator[tup
 
         def submit(count: int) -> None:
             for task in islice(waiting, count):
-                future = client.submit(_attempt_afar, job, task, pure=False)
+                future = client.submit(_attempt_on_cluster, __version__, job, task, pure=False)
                 running[future] = task
                 finished.add(future)
 

@@ -11,9 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from unsweep.errors import InputError
-from unsweep.formats.text import decode
-
-_LONGEST_LIST_BYTES = 1 << 28
+from unsweep.files import read_text
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -71,12 +69,7 @@ def read_list(path: str | PathLike[str]) -> list[Path]:
     A relative path is looked for beside the list, and then from the working folder.
     """
     path = Path(path)
-    if path.stat().st_size > _LONGEST_LIST_BYTES:
-        raise InputError("is too large to be a list of files", path)
-    with decode(path.open("rb")) as file:
-        lines = [line.strip().strip('"') for line in file]
-    if any("\0" in line for line in lines):
-        raise InputError("is not a list of files; save it as text in UTF-8", path)
+    lines = [line.strip().strip('"') for line in read_text(path, "a list of files").splitlines()]
     names = [Path(line).expanduser() for line in lines if line and not line.startswith("#")]
     if not names:
         raise InputError("lists no files", path)
