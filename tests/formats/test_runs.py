@@ -14,7 +14,6 @@ from unsweep.errors import InputError
 from unsweep.formats.runs import (
     Run,
     beam_folder,
-    candidate_table,
     finish_run,
     open_run,
     read_beam,
@@ -110,13 +109,13 @@ def test_numpy_numbers_and_paths_are_kept_as_plain_values(tmp_path):
 
 
 def test_the_table_ranks_across_beams_by_score_then_sigma_then_snr():
-    table = candidate_table(
+    table = Run(
         [
             beam("a", source(0.9, dm=4.0, snr=50.0), source(np.nan, dm=6.0), source(0.1, dm=5.0)),
             beam("b", source(0.9, dm=3.0, sigma=7.0), source(0.9, dm=2.0, sigma=7.0, snr=11.0)),
             beam("c", source(0.95, dm=0.0), source(0.9, dm=1.0, sigma=8.0)),
         ]
-    )
+    ).candidates
     assert list(table.dm) == [0, 1, 2, 3, 4, 5, 6]
     assert list(table["rank"]) == [1, 2, 3, 4, 5, 6, 7]
     assert "".join(table.beam) == "ccbbaaa"
@@ -132,7 +131,7 @@ def test_an_opened_run_has_the_rows_of_its_csv(tmp_path, full_beam):
     write_beam(beam_folder(tmp_path, "stale"), beam("stale", source(1.0)))
     store(tmp_path, *beams, failed={"bad.fil": "cut short"})
     run = open_run(tmp_path)
-    pd.testing.assert_frame_equal(run.candidates, candidate_table(beams))
+    pd.testing.assert_frame_equal(run.candidates, Run(beams).candidates)
     assert [result.name for result in run.beams] == ["z", "a/b", "none"]
     assert list(pd.read_csv(tmp_path / "candidates.csv").beam) == list(run.candidates.beam)
     assert run.failed == {"bad.fil": "cut short"}

@@ -14,8 +14,8 @@ from zipfile import BadZipFile
 import numpy as np
 
 from unsweep.files import atomic_path
-from unsweep.formats.runs import ListedBeams, beam_folder, layout, open_run, read_digest
-from unsweep.formats.runs.table import SCALARS
+from unsweep.formats.runs import beam_folder, layout, read_digest, read_listings
+from unsweep.formats.runs.table import MERIT, SCALARS, best_first, numbers_of
 from unsweep.physics import dispersion_delay_s
 from unsweep.progress import track
 from unsweep.version import __version__
@@ -100,26 +100,28 @@ def read_kept(path: Path, edition: str) -> dict[str, np.ndarray]:
 
 
 def _build(folder: Path, edition: str) -> Index:
-    run = open_run(folder)
-    assert isinstance(run.beams, ListedBeams)
-    listings = run.beams.listings
-    if len(listings) > 1000:
-        logger.info("Indexing %s beams, which is done once", f"{len(listings):,}")
-    places = np.array(run.ranking, np.int32).reshape(-1, 2)
-    rows = [listings[beam].rows[number] for beam, number in run.ranking]
+    beams, numbers = [], [numbers_of([], NUMBERS)]
+    places: list[int] = []
+    words: dict[str, list[str]] = {name: [] for name in TEXTS}
+    for name, rows in track(read_listings(folder), "Indexing"):
+        beams.append(_beam(folder, name))
+        numbers.append(numbers_of(rows.values(), NUMBERS))
+        places += rows
+        words["beam"] += [name] * len(rows)
+        for text in TEXTS[1:]:
+            words[text] += map(itemgetter(list(SCALARS).index(text)), rows.values())
+        if len(beams) == 1000:
+            logger.info("Indexing the run's beams, which is done once")
 
-    def column(name: str) -> list[Any]:
-        return list(map(itemgetter(list(SCALARS).index(name)), rows))
-
-    columns = {name: np.array(column(name), float) for name in NUMBERS}
-    texts = {}
+    beams.sort()
+    texts = {name: sorted(set(words[name])) for name in TEXTS} | {"beam": [b.name for b in beams]}
+    columns = dict(zip(NUMBERS, np.hstack(numbers), strict=True))
+    columns["number"] = np.array(places, np.int32)
     for name in TEXTS:
-        words = run.beam_names if name == "beam" else column(name)
-        texts[name] = sorted(set(words))
         codes = {text: code for code, text in enumerate(texts[name])}
-        columns[name] = np.array([codes[word] for word in words], np.int32)
-    columns |= {"beam": columns["beam"][places[:, 0]], "number": places[:, 1]}
-    beams = [_beam(folder, name) for name in track(texts["beam"], "Indexing")]
+        columns[name] = np.fromiter(map(codes.__getitem__, words[name]), np.int32)
+    order = best_first(np.array([columns[n] for n in MERIT]), texts["beam"], columns["beam"])
+    columns = {name: column[order] for name, column in columns.items()}
     return Index(edition, columns, texts, beams)
 
 

@@ -7,9 +7,9 @@ from unsweep.formats.runs.run import (
     ListedBeams,
     Listing,
     Run,
-    candidate_table,
     finish_run,
     open_run,
+    read_listings,
 )
 from unsweep.formats.runs.table import COLUMNS
 
@@ -22,12 +22,12 @@ __all__ = [
     "Listing",
     "Run",
     "beam_folder",
-    "candidate_table",
     "digest_of",
     "finish_run",
     "mark_unfinished",
     "open_run",
     "read_beam",
     "read_digest",
+    "read_listings",
     "write_beam",
 ]

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from unsweep.candidates import BeamResult, Candidate
 from unsweep.errors import InputError
 from unsweep.files import atomic_path
@@ -16,9 +18,11 @@ from unsweep.formats.runs.codec import Encoder, decode
 from unsweep.formats.runs.digest import read_digest
 from unsweep.formats.runs.table import (
     COLUMNS,
+    MERIT,
     SCALARS,
+    best_first,
     csv_lines,
-    demerit,
+    numbers_of,
     scalars_of,
     stored_rows,
 )
@@ -111,12 +115,12 @@ class Run:
     @cached_property
     def ranking(self) -> list[Place]:
         """The place of every candidate, best first; ties go by the beam's name."""
-        keyed = [
-            (demerit(scalars), name, Place(beam, number))
-            for beam, (name, rows) in enumerate(self._listings)
-            for number, scalars in rows.items()
-        ]
-        return [place for _, _, place in sorted(keyed)]
+        listings = self._listings
+        beams = np.repeat(np.arange(len(listings)), [len(rows) for _, rows in listings])
+        numbers = np.array([number for _, rows in listings for number in rows], int)
+        merits = numbers_of([row for _, rows in listings for row in rows.values()], MERIT)
+        order = best_first(merits, self.beam_names, beams)
+        return [*map(Place, beams[order].tolist(), numbers[order].tolist())]
 
     @cached_property
     def beam_names(self) -> list[str]:
@@ -131,11 +135,6 @@ class Run:
     def __repr__(self) -> str:
         counts = len(self.ranking), len(self.beams), len(self.failed)
         return "<Run: candidates {}, beams {}, failed {}>".format(*counts)
-
-
-def candidate_table(beams: Sequence[BeamResult]) -> "pd.DataFrame":
-    """The candidates of all `beams` in one table, ranked by score, then sigma, then S/N."""
-    return Run(beams).candidates
 
 
 def finish_run(run: Run, folder: str | Path) -> None:
@@ -170,23 +169,27 @@ def open_run(folder: str | Path) -> Run:
     """
     folder = Path(folder).absolute()
     layout.require_run_folder(folder)
+    beams = ListedBeams(list(read_listings(folder)), folder)
     if not (folder / layout.INDEX).is_file():
-        digests = map(read_digest, sorted((folder / layout.BEAMS).glob("[!.]*/")))
-        return Run(ListedBeams([Listing(d.name, dict(enumerate(d.rows))) for d in digests], folder))
-
+        return Run(beams)
     with layout.naming_damage(folder / layout.INDEX):
         index = layout.read_versioned_json(folder / layout.INDEX)
-        names, columns, failed = index["beams"], index["columns"], dict(index["failed"])
-        birdies_hz = [(centre, width) for centre, width in index["birdies_hz"]]
+        return Run(beams, dict(index["failed"]), [(hz, width) for hz, width in index["birdies_hz"]])
+
+
+def read_listings(folder: Path) -> Iterator[Listing]:
+    """The table of `open_run`, a beam at a time."""
+    if not (folder / layout.INDEX).is_file():
+        for digest in map(read_digest, sorted((folder / layout.BEAMS).glob("[!.]*/"))):
+            yield Listing(digest.name, dict(enumerate(digest.rows)))
+        return
+    with layout.naming_damage(folder / layout.INDEX):
+        index = layout.read_versioned_json(folder / layout.INDEX)
+        names, columns = index["beams"], index["columns"]
     decoder = json.JSONDecoder(object_hook=lambda item: decode({}, item))
     with layout.naming_damage(folder / layout.ROWS), (folder / layout.ROWS).open() as file:
-        listings = [
-            Listing(
-                name, dict(zip(map(int, rows), stored_rows(columns, rows.values()), strict=True))
-            )
-            for name, rows in zip(names, map(decoder.decode, file), strict=True)
-        ]
-    for name in names:
-        if not (layout.beam_folder(folder, name) / layout.RECORD).exists():
-            raise InputError(f"the result of beam {name} is missing", folder / layout.BEAMS)
-    return Run(ListedBeams(listings, folder), failed, birdies_hz)
+        for name, rows in zip(names, map(decoder.decode, file), strict=True):
+            if not (layout.beam_folder(folder, name) / layout.RECORD).exists():
+                raise InputError(f"the result of beam {name} is missing", folder / layout.BEAMS)
+            scalars = stored_rows(columns, rows.values())
+            yield Listing(name, dict(zip(map(int, rows), scalars, strict=True)))

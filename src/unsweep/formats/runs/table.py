@@ -4,11 +4,13 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import fields
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
 
 from unsweep.candidates import Candidate
 
@@ -32,7 +34,8 @@ COLUMNS = (*_FIRST, *(name for name in SCALARS if name not in _FIRST))
 
 # A candidate's SCALARS as a tuple: a survey holds millions of them, without their arrays.
 scalars_of = attrgetter(*SCALARS)
-_MERIT = [list(SCALARS).index(name) for name in ("score", "sigma", "snr")]
+MERIT = ("score", "sigma", "snr")
+_MERIT = [list(SCALARS).index(name) for name in MERIT]
 
 # Spreadsheets also start a cell after a semicolon or a tab, where that is the local separator.
 _FORMULA_START = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@])')
@@ -43,6 +46,18 @@ def demerit(scalars: tuple) -> tuple[float, ...]:
     """A sort key that puts the best first: by score, then sigma, then S/N; unknown is worst."""
     values = (scalars[i] for i in _MERIT)
     return tuple(math.inf if v is None or math.isnan(v) else -v for v in values)
+
+
+def numbers_of(rows: Collection[tuple], names: Sequence[str]) -> np.ndarray:
+    """Two or more of the SCALARS as (name, row), with NaN for what is unknown."""
+    pick = itemgetter(*map(list(SCALARS).index, names))
+    return np.array([*map(pick, rows)], float).reshape(-1, len(names)).T
+
+
+def best_first(merits: np.ndarray, beam_names: Sequence[str], beams: np.ndarray) -> np.ndarray:
+    """The order of `demerit` for the columns MERIT; ties go by the name of each row's beam."""
+    places = np.argsort(sorted(range(len(beam_names)), key=beam_names.__getitem__))
+    return np.lexsort((places[beams], *-merits[::-1]))
 
 
 def stored_rows(columns: list[str], rows: Iterable[list]) -> list[tuple]:
