@@ -26,6 +26,8 @@ class Header:
     tsamp_s: float
     nsamples: int  # gaps included
     nbits: int = 32  # as stored
+    npols: int = 1  # as stored; reading gives their total
+    band_rises: bool = False  # the file has its lowest channel first
     start_mjd_day: int = 0  # UTC; kept in two parts, as one float resolves only 0.6 µs
     start_mjd_s: float = 0.0
     source_name: str = ""
@@ -103,6 +105,8 @@ class Header:
                 if value and not low <= value <= high:
                     cause = f"it gives {what} of {value:g}{unit}, outside {low:g} to {high:g}"
                     raise InputError(cause, path)
+        if self.nchans > 1 and not self.bottom_mhz:
+            raise InputError("its lowest channel is at 0 MHz", path)
         if 0 <= self.start_mjd_day < _LAST_MJD:
             return self
         problem = f"the start, {self.mjd():.9g}, is no MJD, so dates are left out"

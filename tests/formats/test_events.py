@@ -76,7 +76,7 @@ def test_bundles(tmp_path, together):
         read_events(path)
 
 
-@pytest.mark.parametrize("damage", ["header", "cut", "checksum"])
+@pytest.mark.parametrize("damage", ["header", "cut", "zeros", "checksum"])
 def test_a_bundle_never_loses_members_in_silence(tmp_path, damage):
     bundle(path := tmp_path / "x_singlepulse.tgz", sorted(write_trials(tmp_path / "a").iterdir()))
     plain = gzip.decompress(path.read_bytes())
@@ -84,6 +84,7 @@ def test_a_bundle_never_loses_members_in_silence(tmp_path, damage):
     contents = {
         "header": plain[:last] + b"?" + plain[last + 1 :],
         "cut": plain[: last + 100],
+        "zeros": plain[:last] + bytes(1 << 25),
         "checksum": gzip.compress(plain + bytes(1 << 18), 0).replace(b"9.00", b"6.00"),
     }
     path.write_bytes(contents[damage])

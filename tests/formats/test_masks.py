@@ -44,6 +44,15 @@ def test_mask_of_another_day_gives_only_its_channels(tmp_path, caplog):
     assert "only channels" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("start_s", "counts"), [(2, [1, 4, 1, 1, 1]), (-3, [1, 1, 1, 2, 4]), (1.5, [4, 4, 4, 1, 1])]
+)
+def test_mask_of_a_set_of_files_is_placed_by_time(tmp_path, caplog, start_s, counts):
+    _, masked = read_rfifind_mask(write_mask(tmp_path / "a"), replace(HEADER, start_mjd_s=start_s))
+    assert masked.sum(axis=1).tolist() == counts
+    assert not caplog.text
+
+
 def test_wrong_masks_are_refused(tmp_path):
     with pytest.raises(InputError, match="4 channels from 800 to 803 MHz"):
         read_rfifind_mask(write_mask(tmp_path / "a", low_mhz=800), HEADER)

@@ -2,6 +2,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -44,6 +45,13 @@ def test_prepfold_keeps_our_phase(accel):
     assert words[-2:] == ["a $b.fil", "./-c.fil"]
 
 
+@pytest.mark.parametrize("layout", [{"band_rises": True}, {"npols": 2}])
+def test_a_filterbank_that_presto_misreads_is_folded_as_a_series(layout):
+    first, second = sky.prepfold_command(PULSAR, replace(HEADER, **layout), "a $b.fil").split("&&")
+    assert shlex.split(first) == ["unsweep", "dedisperse", "a $b.fil", "--dm", "30", "-o", "series"]
+    assert shlex.split(second)[-1] == "series/a $b_DM30.00.dat"
+
+
 def test_par_file_is_barycentric_at_mid_observation():
     (dated,) = sky.annotate([PULSAR], HEADER)
     par = dict(line.split()[:2] for line in sky.par_file(PULSAR, HEADER).splitlines())
@@ -61,13 +69,13 @@ def test_par_file_says_when_it_is_topocentric():
 
 @pytest.mark.skipif(shutil.which("prepfold") is None, reason="PRESTO is not on PATH")
 @pytest.mark.parametrize("accel", [2000, -2000])
-@pytest.mark.parametrize("name", ["a.fil", "a.dat", "a.tim"])
+@pytest.mark.parametrize("name", ["a.fil", "a.dat", "a.tim", "rising.fil"])
 def test_prepfold_itself_recovers_an_accelerated_pulsar(tmp_path, name, accel):
-    freqs_mhz = 1500.0 - 4 * np.arange(6 if name == "a.fil" else 1)
+    freqs_mhz = 1500.0 - 4 * np.arange(6 if name.endswith(".fil") else 1)
     header = replace(
         HEADER, freqs_mhz=freqs_mhz, channel_width_mhz=4, tsamp_s=64e-6, nsamples=1 << 20
     )
-    header = header if name == "a.fil" else replace(header, series_dm=PULSAR.dm)
+    header = header if name.endswith(".fil") else replace(header, series_dm=PULSAR.dm)
     times_s = np.arange(header.nsamples)[:, None] * header.tsamp_s
     times_s = times_s - dispersion_delay_s(PULSAR.dm, freqs_mhz, header.top_mhz)
     on = spin_phase(times_s, PULSAR.period_s, accel, header.duration_s) % 1 < 0.15
@@ -76,12 +84,16 @@ def test_prepfold_itself_recovers_an_accelerated_pulsar(tmp_path, name, accel):
     path = tmp_path / name
     if name == "a.dat":
         write_series(path, header, samples)
+    elif name == "rising.fil":
+        rising = replace(header, freqs_mhz=freqs_mhz[::-1], channel_width_mhz=-4)
+        write_filterbank(path, rising, [samples[:, ::-1]])
     else:
         write_filterbank(path, header, [samples])
 
     command = sky.prepfold_command(
         replace(PULSAR, accel_m_s2=accel), formats.open(path).header, name
     )
+    command = command.replace("unsweep", f"{shlex.quote(sys.executable)} -m unsweep")
     subprocess.run(command, shell=True, cwd=tmp_path, check=True, capture_output=True)
     profile = np.loadtxt(next(tmp_path.glob("*.bestprof")))[:, 1]
     width = round(0.15 * len(profile))

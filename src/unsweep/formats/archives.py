@@ -16,6 +16,7 @@ BUNDLE_SUFFIXES = (".tgz", ".tar", ".tar.gz", ".tar.bz2", ".tar.xz")
 MAX_BYTES = 1 << 30  # twenty million events, or a hundred times the largest usual fold
 
 _CHUNK = 1 << 16
+_MOST_PADDING = 1 << 24  # A longer run of zeros is an unfinished download.
 _DAMAGE = (tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, gzip.BadGzipFile)
 _TOO_LARGE = f"holds more than the limit of {MAX_BYTES >> 30} GiB"
 
@@ -99,17 +100,17 @@ def _opened(bundle: Path) -> Iterator[tarfile.TarFile]:
             with tarfile.open(fileobj=file) as archive:
                 yield archive
                 _check_end(archive)
-        except (*_DAMAGE, OSError) as error:
-            cause = str(error).partition(":")[0]
+        except (*_DAMAGE, OSError, MemoryError) as error:  # tarfile believes any name's length
+            cause = str(error).partition(":")[0] or "a member is too large"
             raise InputError(f"damaged tar bundle ({cause})", bundle) from None
 
 
 def _check_end(archive: tarfile.TarFile) -> None:
     """tarfile takes a damaged header for the end, and stops short of gzip's checksum."""
     assert archive.fileobj is not None
-    while rest := archive.fileobj.read(_CHUNK):
-        if any(rest):
-            raise tarfile.ReadError("a member's header is unreadable")
+    rest = archive.fileobj.read(_MOST_PADDING)
+    if rest.strip(b"\0") or len(rest) == _MOST_PADDING:
+        raise tarfile.ReadError("a member's header is unreadable")
     if archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE:
         raise tarfile.ReadError("it is cut short")
 

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 MAX_DOPPLER = 1.03e-4  # the Earth's fastest orbital speed plus its rotation, over c
 _MASK_HEADER = struct.Struct("<6d3i")
-_MAX_MASK_CELLS = 1 << 30
+_MAX_MASK_CELLS = 1 << 28
 _MAX_BIRDIES = 1_000_000
 _ZAP_SPELLINGS = {
     "freq": "freq frequency f centre center centre_freq center_freq birdie",
@@ -35,8 +35,8 @@ def read_rfifind_mask(path: str | Path, header: Header) -> tuple[float, np.ndarr
     """Read an rfifind .mask made for the channels of `header`.
 
     Returns the length of an interval in seconds, and a bool array (interval, channel), highest
-    frequency first, that covers the observation. Of a mask made at another time, only the
-    channels that it masks throughout are used.
+    frequency first, that covers the observation. At times that the mask does not cover, only the
+    channels that it masks throughout are masked.
     """
     with Path(path).open("rb") as file:
         fields = _MASK_HEADER.unpack(file.read(_MASK_HEADER.size).ljust(_MASK_HEADER.size, b"\0"))
@@ -51,7 +51,7 @@ def read_rfifind_mask(path: str | Path, header: Header) -> tuple[float, np.ndarr
         lowest_first = _check_band(path, header, nchans, low_mhz, abs(width_mhz))
         needed = header.duration_s / interval_s
         if max(nintervals, needed) * nchans > _MAX_MASK_CELLS:
-            raise InputError(f"the mask would take over {_MAX_MASK_CELLS} cells", path)
+            raise InputError(f"the mask would take over {_MAX_MASK_CELLS:,} cells", path)
         most = min((nintervals + 1) * (nchans + 2), Path(path).stat().st_size // 4)
         words = np.fromfile(file, "<i4", most)
 
@@ -65,19 +65,24 @@ def read_rfifind_mask(path: str | Path, header: Header) -> tuple[float, np.ndarr
     channels = take(take(1, nchans + 1)[0], nchans)
     intervals = take(take(1, nintervals + 1)[0], nintervals)
     counts = take(nintervals, nchans + 1)
-    rows = math.ceil(needed - 1e-9)
-    masked = np.zeros((max(nintervals, rows), nchans), bool)
+    masked = np.zeros((nintervals + 1, nchans), bool)  # The last row is for all other times.
     masked[:, channels] = masked[intervals] = True
     for interval, count in enumerate(counts):
         masked[interval, take(count, nchans) if count < nchans else slice(None)] = True
 
-    if mjd and header.start_mjd_day and abs(mjd - header.mjd()) * 86400 > interval_s / 2:
+    # The mask may be that of a set of files, or of one of them.
+    lead = (header.mjd() - mjd) * 86400 / interval_s if mjd and header.start_mjd_day else 0.0
+    masked[-1] = masked[:-1].all(axis=0)
+    rows = np.arange(math.ceil(needed - 1e-9))
+    first, last = (rows + edge for edge in (np.floor(lead + 0.01), np.ceil(lead - 0.01)))
+    first, last = (np.where((r >= 0) & (r < nintervals), r, -1).astype(int) for r in (first, last))
+    if max(first.max(initial=-1), last.max(initial=-1)) < 0:
         logger.warning(
             "%s starts at MJD %.6f and %s at %.6f, so only channels masked throughout are used",
             *(path, mjd, header.name, header.mjd()),
         )
-        masked[:] = masked[:nintervals].all(axis=0)
-    return interval_s, np.ascontiguousarray(masked[:rows, :: -1 if lowest_first else 1])
+    masked = masked[:, :: -1 if lowest_first else 1]
+    return interval_s, np.ascontiguousarray(masked[first] | masked[last])
 
 
 def _check_band(

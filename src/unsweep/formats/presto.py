@@ -79,7 +79,7 @@ def parse_inf(text: str, path: Path) -> tuple[Header, int]:
     if nsamples < 1:
         raise InputError("the series has no samples", path)
     step_mhz = abs(number("Channel bandwidth", 0))
-    top_mhz = number("Central freq of low channel", 0) + step_mhz * (nchans - 1)
+    low_mhz = number("Central freq of low channel", 0)
     day, fraction = divmod(number("Epoch of observation", 0), 1)
     if digits := re.fullmatch(r"(\d{1,9})(\.\d+)", value("Epoch of observation")):
         day, fraction = int(digits[1]), float(digits[2])  # keeps what one float would lose
@@ -91,7 +91,7 @@ def parse_inf(text: str, path: Path) -> tuple[Header, int]:
     telescope = value("Telescope used")
     header = Header(
         name=path.name,
-        freqs_mhz=np.array([top_mhz]),
+        freqs_mhz=np.array([low_mhz and low_mhz + step_mhz * (nchans - 1)]),
         channel_width_mhz=abs(number("Total bandwidth", 0)),
         tsamp_s=tsamp_s,
         nsamples=nsamples,

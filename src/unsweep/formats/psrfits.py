@@ -66,6 +66,8 @@ class PsrfitsObservation(Observation):
             tsamp_s=tsamp_s,
             nsamples=nsamples,
             nbits=nbits,
+            npols=npols,
+            band_rises=rising,
             start_mjd_day=int(primary.number("STT_IMJD", 0) + start_s // 86400),
             start_mjd_s=start_s % 86400,
             source_name=primary.text("SRC_NAME"),

@@ -82,6 +82,8 @@ class SigprocObservation(Observation):
             tsamp_s=keys["tsamp"],
             nsamples=nsamples,
             nbits=nbits,
+            npols=npols,
+            band_rises=rising,
             source_name=keys.get("source_name", ""),
             telescope=next((t.name for t in TELESCOPES if t.sigproc_id == telescope_id), ""),
             ra_deg=ra_deg,

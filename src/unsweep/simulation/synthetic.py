@@ -60,7 +60,7 @@ def make_header(
         start_mjd_day=60000,
         source_name="simulated",
         series_dm=series_dm,
-    )
+    ).checked(name)
 
 
 class SimulatedObservation(tiles.TiledObservation):

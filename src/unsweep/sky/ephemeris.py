@@ -72,23 +72,27 @@ def prepfold_command(
     start_hz = spin_hz - slowing_hz_s * header.duration_s / 2  # prepfold's epoch is the start
     files = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
     files = [file.with_suffix(".dat") if file.suffix == ".inf" else file for file in files]
+    names = [f"./{file}" if str(file).startswith("-") else str(file) for file in files]
+    stem, suffix = Path(header.name).stem, Path(header.name).suffix.lower()
+    dm = f"{max(candidate.dm, 0):.7g}"
+    is_raw, is_psrfits = suffix not in (".dat", ".inf"), bool(re.search("fit|[sr]f", suffix))
 
+    commands = []
+    if is_raw and not is_psrfits and header.nchans > 1 and (header.band_rises or header.npols > 1):
+        # PRESTO takes every .fil for a falling band with one IF, so it gets our series instead.
+        commands.append(["unsweep", "dedisperse", *names, "--dm", dm, "-o", "series"])
+        names, is_raw = [f"series/{stem}_DM{float(dm):.2f}.dat"], False
     words = ["prepfold", "-noxwin", "-nosearch"]
-    suffix = Path(header.name).suffix.lower()
-    is_raw = suffix not in (".dat", ".inf")
     if is_raw:
-        words.append("-psrfits" if re.search("fit|[sr]f", suffix) else "-filterbank")
+        words.append("-psrfits" if is_psrfits else "-filterbank")
     if is_raw or not header.barycentric:
         words.append("-topo")
     words += ["-f", f"{start_hz:.15g}", "-fd", f"{slowing_hz_s:.9g}"]
-    words += ["-dm", f"{max(candidate.dm, 0):.7g}", "-n", str(_count_bins(candidate, header))]
+    words += ["-dm", dm, "-n", str(_count_bins(candidate, header))]
     if is_raw:  # Sub-bands must divide the channels.
         words += ["-nsub", str(max(n for n in range(1, 129) if header.nchans % n == 0))]
-    stem = re.sub(r"[^A-Za-z0-9_.+]", "_", Path(header.name).stem)
-    words += ["-o", f"{stem}_DM{candidate.dm:.2f}"]
-    return shlex.join(
-        words + [f"./{file}" if str(file).startswith("-") else str(file) for file in files]
-    )
+    words += ["-o", f"{re.sub(r'[^A-Za-z0-9_.+]', '_', stem)}_DM{candidate.dm:.2f}", *names]
+    return " && ".join(map(shlex.join, [*commands, words]))
 
 
 def _count_bins(candidate: Candidate, header: Header) -> int:

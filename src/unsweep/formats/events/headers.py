@@ -46,6 +46,8 @@ def with_position(header: Header, ra: str, dec: str) -> Header:
 def from_inf(content: bytes, path: str | Path) -> Header:
     """The header of the whole observation, from the .inf of one of its DM trials."""
     series, nchans = parse_inf(content.decode("utf-8-sig", "replace"), Path(path))
+    if not series.top_mhz:
+        series, nchans = replace(series, channel_width_mhz=0.0), 1
     step_mhz = series.bandwidth_mhz / nchans
     return replace(
         series,
