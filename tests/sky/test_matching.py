@@ -158,6 +158,7 @@ def test_real_catalogues(data):
         candidate = replace(PULSAR, period_s=period_s, period_err_s=2e-9, dm=dm)
         assert name(candidate, atnf, **cluster) == f"J1748-2446{letter}"
     rrats = sky.read_catalogue(data / "catalogues/rratalog.csv")
+    assert np.isnan(rrats.period_s[rrats.names.index("J0313+36")])
     assert name(replace(BURST, dm=131), rrats, ra_deg=3.1, dec_deg=54.5) == "J0012+5431"
     # Arecibo found J1849+0106 here, 21′ from an older pulsar of nearly the same DM.
     beam = {"ra_deg": 282.48, "dec_deg": 1.1, "telescope": "Arecibo"}

@@ -162,8 +162,10 @@ def _from_table(table: "Table") -> Catalogue:
         for meaning, column in find_quantities(table, spelled(*endings)).items()
         if meaning in found and column.unit in ("", found[meaning].unit)
     }
-    # A bare "frequency" may be that of the observation, and a derivative may be scaled.
-    if "f0" in found and found["f0"].spelling == "frequency" and found["f0"].unit != "hz":
+    # Where the RRATalog has no period, its frequency is that of another row. A "frequency" without
+    # a unit may be the observation's, and a derivative with one may be scaled.
+    f0 = found.get("f0")
+    if f0 and ("period" in found or (f0.spelling.startswith("frequency") and f0.unit != "hz")):
         del found["f0"]
     if "pdot" in found and found["pdot"].unit not in ("", "s/s"):
         del found["pdot"]
