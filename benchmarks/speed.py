@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py l-band FOLDER --searches fft,pulse --peers
 
-FOLDER keeps the beam between runs. The peers need 10 GB there for `l-band`, 30 for `low-band`. Give PRESTO its
-FFTW wisdom first: without it, accelsearch spends most of its time planning.
+FOLDER keeps the beam between runs. The peers need 10 GB there for `l-band` and 30 for `low-band`.
+Give PRESTO its FFTW wisdom first: without it, accelsearch spends most of its time planning.
 """
 
 import os

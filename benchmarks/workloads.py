@@ -6,7 +6,9 @@ Each function returns a lazy observation whose `sources` are the truth. To write
     python benchmarks/workloads.py FOLDER faint faint-empty --seeds 10
 """
 
+from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -22,7 +24,7 @@ from unsweep.simulation import (
     simulated,
 )
 
-DM_MAX = {"l-band": 1000, "low-band": 500, "long": 1000, "faint": 300, "faint-empty": 300}
+DM_MAX = defaultdict(lambda: 1000, {"low-band": 500, "faint": 300, "faint-empty": 300})
 
 _PULSARS = (
     Pulsar(0.714519, dm=26.8, snr=25, width_s=0.010, phase=0.31),
@@ -62,6 +64,23 @@ def long(seed: int = 0) -> SimulatedObservation:
     return simulated(header, [*pulsars, *bursts], Interference.typical(), seed)
 
 
+def odd_shape(
+    name: str, nchans: int, tsamp_s: float, nsamples: int, nbits: int, seed: int = 0
+) -> SimulatedObservation:
+    """The band and the sources of `l_band`, in a shape for which nothing was tuned."""
+    header = make_header(1182, 1582, nchans, tsamp_s, nsamples, nbits, name=f"{name}.fil")
+    return simulated(header, _PULSARS + _BURSTS, Interference.typical(), seed)
+
+
+def hostile(seed: int = 0) -> SimulatedObservation:
+    """`l_band` with ten times the noisy channels, spikes, patches and hum."""
+    usual = Interference.typical()
+    names = "noisy_fraction", "spikes_per_s", "patches_per_s", "mains_snr"
+    heavy = replace(usual, **{name: 10 * getattr(usual, name) for name in names})
+    header = make_header(1182, 1582, 1024, 64e-6, 2**20, 8, name="hostile.fil")
+    return simulated(header, _PULSARS + _BURSTS, heavy, seed)
+
+
 def faint(seed: int = 0, empty: bool = False) -> SimulatedObservation:
     """Six pulsars and four bursts near the limit of detection; `empty` is the same beam without."""
     name = f"faint-empty-{seed}.fil" if empty else f"faint-{seed}.fil"
@@ -88,6 +107,10 @@ WORKLOADS = {
     "l-band": l_band,
     "low-band": low_band,
     "long": long,
+    "one-bit": partial(odd_shape, "one-bit", 96, 250e-6, 1_000_003, 1),
+    "16k-channels": partial(odd_shape, "16k-channels", 16384, 1e-3, 60_013, 8),
+    "floats": partial(odd_shape, "floats", 333, 128e-6, 500_009, 32),
+    "hostile": hostile,
     "faint": faint,
     "faint-empty": lambda seed=0: faint(seed, empty=True),
 }
