@@ -16,7 +16,7 @@ TURNS = 6
 _MOST_SUBBANDS = 32
 _MOST_PARTS = 32
 _BLOCK = 1 << 14
-_STEP = 1 << 12
+_STEP = 1 << 13
 _NOISE_SAMPLES = 1 << 17
 
 
