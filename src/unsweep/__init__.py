@@ -1,4 +1,7 @@
-"""Find pulsars and radio bursts: from a raw telescope file to a short, ranked list."""
+"""Find pulsars and radio bursts: from a raw telescope file to a short, ranked list.
+
+The public API is that of docs/api.md.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,8 +9,12 @@ from typing import TYPE_CHECKING, Any
 from unsweep.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from unsweep.candidates import BeamResult as BeamResult
+    from unsweep.candidates import Candidate as Candidate
     from unsweep.errors import InputError as InputError
     from unsweep.formats import open as open
+    from unsweep.formats.folds import read_fold as read_fold
+    from unsweep.formats.inputs import read_events as read_events
     from unsweep.formats.runs import Run as Run
     from unsweep.formats.runs import open_run as open_run
     from unsweep.jobs.calibration import calibrate as calibrate
@@ -22,14 +29,21 @@ if TYPE_CHECKING:
     from unsweep.learn.evaluation import evaluate as evaluate
     from unsweep.learn.model import load_model as load_model
     from unsweep.learn.training import train as train
+    from unsweep.observation import Header as Header
+    from unsweep.observation import Observation as Observation
     from unsweep.observation import from_array as from_array
-    from unsweep.reporting import plot_candidate as plot_candidate
+    from unsweep.reporting.figure import plot_candidate as plot_candidate
     from unsweep.settings import Settings as Settings
     from unsweep.simulation import simulate as simulate
+    from unsweep.survey.status import status as status
 
 # Imported on first use, so that `unsweep --help` need not load NumPy or Numba.
 _HOMES = {
+    "BeamResult": "candidates",
+    "Candidate": "candidates",
+    "Header": "observation",
     "InputError": "errors",
+    "Observation": "observation",
     "Run": "formats.runs",
     "Settings": "settings",
     "calibrate": "jobs.calibration",
@@ -44,10 +58,13 @@ _HOMES = {
     "load_model": "learn.model",
     "open": "formats",
     "open_run": "formats.runs",
-    "plot_candidate": "reporting",
+    "plot_candidate": "reporting.figure",
     "rank": "jobs.ranking",
+    "read_events": "formats.inputs",
+    "read_fold": "formats.folds",
     "search": "jobs.searching",
     "simulate": "simulation",
+    "status": "survey.status",
     "train": "learn.training",
 }
 __all__ = list(_HOMES)

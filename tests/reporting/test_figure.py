@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from unsweep.formats.runs import Run, beam_folder, write_beam
-from unsweep.reporting import plot_candidate, write_outputs
+from unsweep.reporting import write_outputs
+from unsweep.reporting.figure import plot_candidate
 
 
 @pytest.fixture
@@ -34,6 +35,10 @@ def test_plot_names_a_mistake(cli, folder, words, cause):
     result = cli("plot", folder, *words)
     assert result.exit_code == 2
     assert cause in result.stderr
+
+
+def test_a_figure_shows_itself_in_a_notebook(make):
+    assert plot_candidate(make.burst())._repr_png_().startswith(b"\x89PNG")
 
 
 def test_a_bare_figure_has_only_named_panels(make):

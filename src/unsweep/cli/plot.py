@@ -21,7 +21,7 @@ def command(folder: Path, rank: int, output: Path | None, bare: bool) -> None:
     DIR is the output folder, and RANK (1 by default) the row of its candidates.csv.
     """
     from unsweep.formats.runs import open_run
-    from unsweep.reporting import plot_candidate
+    from unsweep.reporting.figure import plot_candidate
 
     run = open_run(folder)
     output = output or folder / f"candidate-{rank}.png"

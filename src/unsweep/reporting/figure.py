@@ -1,10 +1,14 @@
 """A figure of one candidate, for print."""
 
+import io
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import matplotlib as mpl
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, FigureBase
 
 from unsweep.candidates import Candidate
 from unsweep.errors import InputError
@@ -12,10 +16,6 @@ from unsweep.files import atomic_path
 from unsweep.reporting.candidate_panels import candidate_panels
 from unsweep.reporting.facts import candidate_facts
 from unsweep.reporting.panels import Panel
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure, FigureBase
 
 FORMATS = ("png", "pdf", "svg", "eps")
 _INK = "#1b2433"
@@ -35,6 +35,14 @@ _ROWS: list[tuple[Any, ...]] = [
 ]
 
 
+class _NotebookFigure(Figure):
+    """A notebook draws a plain Figure only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(png := io.BytesIO(), format="png")
+        return png.getvalue()
+
+
 def plot_candidate(
     candidate: Candidate,
     path: str | Path | None = None,
@@ -42,7 +50,7 @@ def plot_candidate(
     title: str = "",
     bare: bool = False,
     dpi: int = 200,
-) -> "Figure":
+) -> Figure:
     """Draw a candidate's numbers and diagnostic panels; no display is needed.
 
     The figure is also saved if `path` is given: as PNG, PDF, SVG or EPS, by its suffix. A `bare`
@@ -52,8 +60,6 @@ def plot_candidate(
     suffix = None if path is None else Path(path).suffix.lower().removeprefix(".")
     if suffix is not None and suffix not in FORMATS:
         raise InputError(f"the name must end in one of .{', .'.join(FORMATS)}", path)
-
-    import matplotlib as mpl
 
     # Journals refuse the default Type 3 fonts; names from files must not be read as TeX.
     style: Any = {"font.size": 9, "pdf.fonttype": 42, "ps.fonttype": 42, "text.usetex": False}
@@ -76,20 +82,18 @@ def _rows(candidate: Candidate) -> list[tuple[float, list[Panel]]]:
     return [(inches, [panels[name] for name in names]) for inches, names in rows]
 
 
-def _draw_rows(figure: "FigureBase", rows: list[tuple[float, list[Panel]]]) -> None:
+def _draw_rows(figure: FigureBase, rows: list[tuple[float, list[Panel]]]) -> None:
     panels = {panel.name: panel for _, row in rows for panel in row}
     mosaic: Any = [[row[0].name, row[-1].name] for _, row in rows]
     for name, axes in figure.subplot_mosaic(mosaic, height_ratios=[r[0] for r in rows]).items():
         _draw(axes, panels[str(name)])
 
 
-def _bare(candidate: Candidate) -> "Figure":
-    from matplotlib.figure import Figure
-
+def _bare(candidate: Candidate) -> Figure:
     if not (rows := _rows(candidate)):
         raise InputError("this candidate has no panels to draw")
     inches = sum(row[0] for row in rows) * _PAGE_INCHES / _WIDTH_INCHES
-    figure = Figure(figsize=(_PAGE_INCHES, inches), layout="constrained")
+    figure = _NotebookFigure(figsize=(_PAGE_INCHES, inches), layout="constrained")
     _draw_rows(figure, rows)
     named = {axes.get_label(): axes for axes in figure.axes}
     for axes in figure.axes:
@@ -101,16 +105,14 @@ def _bare(candidate: Candidate) -> "Figure":
     return figure
 
 
-def _described(candidate: Candidate, title: str) -> "Figure":
-    from matplotlib.figure import Figure
-
+def _described(candidate: Candidate, title: str) -> Figure:
     rows = _rows(candidate)
     facts = candidate_facts(candidate)
     notes = textwrap.wrap(candidate.notes, 120, max_lines=3)
     lines = -(-len(facts) // 2)
     heights = [0.4 + 0.17 * (lines + len(notes)), *(row[0] for row in rows)]
 
-    figure = Figure(figsize=(_WIDTH_INCHES, sum(heights) + 0.2), layout="constrained")
+    figure = _NotebookFigure(figsize=(_WIDTH_INCHES, sum(heights) + 0.2), layout="constrained")
     parts = figure.add_gridspec(2, height_ratios=[heights[0], sum(heights[1:]) or 0.01])
     heading, body = figure.add_subfigure(parts[0]), figure.add_subfigure(parts[1])
 
@@ -133,7 +135,7 @@ def _described(candidate: Candidate, title: str) -> "Figure":
     return figure
 
 
-def _draw(axes: "Axes", panel: Panel) -> None:
+def _draw(axes: Axes, panel: Panel) -> None:
     x_axis, y_axis = panel.x_axis, panel.y_axis
     if panel.image is not None:
         axes.imshow(
