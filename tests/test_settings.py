@@ -1,6 +1,7 @@
 import pytest
 
-from unsweep import InputError, Settings
+from unsweep import InputError
+from unsweep.settings import Settings
 
 
 def test_text_and_sequences_give_the_same_settings():

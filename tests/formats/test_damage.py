@@ -33,6 +33,7 @@ from unsweep.formats.summary import describe
 from unsweep.formats.tables import read_table
 from unsweep.pipeline.listed_events import rank_events
 from unsweep.pipeline.listed_folds import rank_fold
+from unsweep.settings import Settings
 
 ROUNDS = int(os.environ.get("UNSWEEP_FUZZ_ROUNDS", 40))
 SPARE_BYTES, CPU_S = 1 << 30, 60
@@ -140,7 +141,7 @@ TEXTS = {
     "a.birds": (lines("{dm} 0.1 3 1 0", "#Freq Width\nB 7.5 0.1\n"), read_zap_list),
     "a.toml": (
         b'dm_min = 1\ndm_max = 30.5\nfolds = 7\nmemory = 2\nzap_mhz = ["1200:1210", [3, 4]]\n',
-        unsweep.Settings.load,
+        Settings.load,
     ),
 }
 BINARIES = [

@@ -1,7 +1,7 @@
 import os
 
-from unsweep import Settings
 from unsweep.pipeline.budget import share_out
+from unsweep.settings import Settings
 from unsweep.simulation import make_header
 
 
