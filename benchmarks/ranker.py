@@ -103,7 +103,7 @@ def train():
 
 
 @main.command()
-@click.option("--beams", default=60)
+@click.option("--beams", default=200)
 @click.option("--model", help="Another ranker than the shipped one.")
 def test(beams, model):
     rows = [row for n in range(beams) for row in examples(FIRST_TEST_SEED + n, test=True)]

@@ -29,7 +29,7 @@ TEST_BANDS_MHZ = (220, 600, 2100)
 @dataclass(frozen=True, eq=False)
 class Scene:
     observation: Observation
-    sources: list[Source]  # the astrophysical ones
+    sources: list[Source]  # the astrophysical ones, and each pulse of an RRAT as a burst
     options: dict[str, Any]  # of the search
 
 
@@ -89,7 +89,8 @@ class _Draws:
         """The source as it is, in part of the band, or with bright patches in it."""
         if self.header.nchans == 1 or self.chance(0.55):
             return [source]
-        if self.chance(0.4):
+        # An RRAT's parts would each pulse on other turns.
+        if self.chance(0.4) or isinstance(source, Rrat):
             return [replace(source, band_mhz=self.band(0.22, 0.8))]
         return [
             replace(source, snr=source.snr * self.rng.uniform(0.25, 0.6), band_mhz=band)
@@ -232,4 +233,9 @@ def scene(seed: int, *, test: bool = False, series: bool = False) -> Scene:
         options["clean"] = test or d.chance(0.8)
         options["dm_max"] = d.longest_sweep_s / d.header.sweep_s_per_dm
     interference = None if test else d.background()
-    return Scene(simulated(d.header, signals, interference, seed), sources, options)
+    observation = simulated(d.header, signals, interference, seed)
+    for signal, train in zip(signals, observation.trains, strict=True):
+        if isinstance(signal, Rrat):
+            pulses = zip(train.times_s.tolist(), train.snrs.tolist(), strict=True)
+            sources += [Burst(time_s, signal.dm, snr, signal.width_s) for time_s, snr in pulses]
+    return Scene(observation, sources, options)
