@@ -8,6 +8,8 @@ import numpy as np
 
 from unsweep.observation import Header
 
+LOOK_SCORE = 0.5  # from here up, a candidate is worth a look
+
 # One row per boxcar detection, or per pulse once they are clustered. Times are pulse centres.
 EVENT_DTYPE = np.dtype([("time_s", "f8"), ("dm", "f4"), ("snr", "f4"), ("width_s", "f4")])
 # One row per periodic detection in one series. `searches` holds Search flags.

@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 
 import unsweep
+from unsweep.cli._shared import print_candidates
 from unsweep.dedispersion import plan_at
 from unsweep.simulation import Burst, Pulsar, make_header, simulate
 
@@ -137,6 +138,18 @@ def test_the_sections_of_a_long_observation_are_cleaned_into_one(path, monkeypat
     (ours,), (theirs,) = next(parts.batches(plan)), next(whole.batches(plan))
     assert (ours.tsamp_s, ours.ncomplete) == (theirs.tsamp_s, theirs.ncomplete)
     assert np.corrcoef(ours.series(), theirs.series())[0, 1] > 0.8
+
+
+def test_the_printed_list_says_when_nothing_stands_out_or_it_is_cut(capsys):
+    def printed(*scores):
+        rows = [unsweep.Candidate(kind="burst", snr=9.0, dm=5.0, score=score) for score in scores]
+        beam = unsweep.BeamResult(name="a", paths=(), header=None, candidates=rows)
+        print_candidates(unsweep.Run([beam]))
+        return capsys.readouterr().out.splitlines()[-1]
+
+    assert printed(0.2).startswith("Nothing scores 0.5")
+    assert printed(*[0.9] * 32, 0.1).startswith("and 2 more")
+    assert "burst" in printed(0.9, 0.1)
 
 
 def test_help_lists_every_command_whole(cli):

@@ -92,7 +92,9 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 def print_candidates(run: "Run", fewest: int = 5, most: int = 30) -> None:
     """Print the rows worth a look, and the next few."""
-    rows = [r for r in islice(run.rows(), most) if r["rank"] <= fewest or r["score"] >= 0.5]
+    from unsweep.candidates import LOOK_SCORE
+
+    rows = [r for r in islice(run.rows(), most) if r["rank"] <= fewest or r["score"] >= LOOK_SCORE]
     if not rows:
         click.echo("No candidates.")
         return
@@ -106,6 +108,12 @@ def print_candidates(run: "Run", fewest: int = 5, most: int = 30) -> None:
     for line in zip(*columns, strict=True):
         text = "  ".join(cell.rjust(width) for cell, width in zip(line, widths, strict=True))
         click.echo(printable(text))
+    if more := sum(row["score"] >= LOOK_SCORE for row in islice(run.rows(), most, None)):
+        click.echo(f"and {more:,} more with a score of {LOOK_SCORE} or over")
+    elif not rows[0]["score"] >= LOOK_SCORE:
+        click.echo(
+            f"Nothing scores {LOOK_SCORE} or over: these are probably noise or interference."
+        )
 
 
 def printable(text: str) -> str:

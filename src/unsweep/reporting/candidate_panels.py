@@ -40,20 +40,19 @@ def candidate_panels(candidate: Candidate) -> list[Panel]:
     return panels
 
 
+def _profile_panel(name: str, title: str, values: np.ndarray, x_axis: Axis, repeats: int) -> Panel:
+    y = _in_noise_units(shrink(values, _MOST_BINS))
+    y_axis = axis_around("Intensity (σ)", y)
+    return Panel(
+        name=name, title=title, kind="steps", x_axis=x_axis, y_axis=y_axis, y=y, repeats=repeats
+    )
+
+
 def _fold_panels(candidate: Candidate, fold: Fold) -> Iterator[Panel]:
     bins = len(fold.profile)
     turn = bins // 2 - int(np.argmax(np.nan_to_num(fold.profile, nan=-np.inf)))
     phase = Axis("Pulse phase (turns)", 0, 2)
-    profile = _in_noise_units(shrink(np.roll(fold.profile.astype(float), turn), _MOST_BINS))
-    yield Panel(
-        name="profile",
-        title="Profile",
-        kind="steps",
-        x_axis=phase,
-        y_axis=axis_around("Intensity (σ)", profile),
-        y=profile,
-        repeats=2,
-    )
+    yield _profile_panel("profile", "Profile", np.roll(fold.profile.astype(float), turn), phase, 2)
     if fold.dm_trials is not None and fold.dm_snr is not None and len(fold.dm_trials) > 1:
         yield Panel(
             name="dm_curve",
@@ -103,15 +102,8 @@ def _burst_panels(candidate: Candidate, cutout: Cutout) -> Iterator[Panel]:
     left = (cutout.start_s - centre_s) * per_s
     time = Axis(f"Time from {centre_s:.4f} s ({unit})", left, left + span_s * per_s)
 
-    profile = _in_noise_units(shrink(np.nansum(cutout.waterfall, 0, float), _MOST_BINS))
-    yield Panel(
-        name="burst_profile",
-        title="Dedispersed pulse",
-        kind="steps",
-        x_axis=time,
-        y_axis=axis_around("Intensity (σ)", profile),
-        y=profile,
-    )
+    profile = np.nansum(cutout.waterfall, 0, float)
+    yield _profile_panel("burst_profile", "Dedispersed pulse", profile, time, 1)
     if cutout.dm_time is not None and cutout.dm_trials is not None:
         image, dm = even_rows(cutout.dm_time.astype(np.float32), cutout.dm_trials, DM_LABEL)
         yield Panel(

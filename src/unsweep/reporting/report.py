@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from unsweep.candidates import BeamResult, Candidate
+from unsweep.candidates import LOOK_SCORE, BeamResult, Candidate
 from unsweep.formats.runs import Run, beam_folder
 from unsweep.reporting.beam_panels import beam_panels
 from unsweep.reporting.candidate_panels import candidate_panels
@@ -31,7 +31,6 @@ MOST_BEAMS_LISTED = 5000
 MOST_BEAMS_DRAWN = 50
 MOST_TABLE_ROWS = 200  # of a beam's rejected candidates, and of its birdies
 
-LOOK_SCORE = 0.5
 PAGE = Path(__file__).with_name("page")
 _SCRIPTS = ("panels.js", "views.js", "report.js")
 _LISTED = ("rank", "score", "kind", "snr", "dm", "period_s", "time_s", "width_s", "known_source")

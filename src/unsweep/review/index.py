@@ -16,7 +16,6 @@ import numpy as np
 from unsweep.files import atomic_path
 from unsweep.formats.runs import beam_folder, layout, read_digest, read_listings
 from unsweep.formats.runs.table import MERIT, SCALARS, best_first, numbers_of
-from unsweep.physics import dispersion_delay_s
 from unsweep.progress import track
 from unsweep.version import __version__
 
@@ -128,6 +127,4 @@ def _build(folder: Path, edition: str) -> Index:
 def _beam(folder: Path, name: str) -> Beam:
     d = read_digest(beam_folder(folder, name))
     observation = f"{d.start_mjd:.6f} {d.ra_deg or 0:.4f} {d.dec_deg or 0:.4f}"
-    low_mhz, high_mhz = (d.centre_mhz + side * d.bandwidth_mhz / 2 for side in (-1, 1))
-    sweep_s = float(dispersion_delay_s(1.0, low_mhz, high_mhz)) if low_mhz > 0 else 0.0
-    return Beam(name, observation, d.duration_s, sweep_s)
+    return Beam(name, observation, d.duration_s, d.sweep_s_per_dm)

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from unsweep.formats.runs.digest import USUAL_DURATION_S, USUAL_WIDTH_S
 from unsweep.review.index import Beam, Index
 from unsweep.review.labels import storable
 
 _MEASURED = ("snr", "dm", "dm_err", "period_s", "time_s", "width_s", "npulses")
 MATCHED = ("edition", "rank", "beam", "observation", "kind", *_MEASURED)
-_USUAL_DURATION_S, _USUAL_WIDTH_S = 600.0, 0.005
 _MOST_PERIOD_CHANGE = 0.02
 _LABELS_AT_ONCE = 256
 
@@ -71,11 +71,11 @@ def _distances(old: Columns, new: Columns, beam: Beam) -> np.ndarray:
     dm = dm_change / (1 + 0.02 * abs(old["dm"]) + 3 * dm_error)
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        turns = (beam.duration_s or _USUAL_DURATION_S) / old["period_s"]
+        turns = (beam.duration_s or USUAL_DURATION_S) / old["period_s"]
         period = abs(old["period_s"] / new["period_s"] - 1) * np.fmax(
             turns, 1 / _MOST_PERIOD_CHANGE
         )
-    width_s = np.nan_to_num(np.fmax(old["width_s"], new["width_s"]), nan=_USUAL_WIDTH_S)
+    width_s = np.nan_to_num(np.fmax(old["width_s"], new["width_s"]), nan=USUAL_WIDTH_S)
     slack_s = 2 * width_s + dm_change * beam.sweep_s_per_dm + 1e-6
     pulse = abs(old["time_s"] - new["time_s"]) / slack_s
     bursts = old["burst"] + new["burst"]

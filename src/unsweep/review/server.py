@@ -10,8 +10,9 @@ import waitress
 from flask import Flask, Response, abort, jsonify, render_template, request
 from werkzeug.exceptions import HTTPException
 
+from unsweep.candidates import LOOK_SCORE
 from unsweep.errors import InputError
-from unsweep.reporting.report import LOOK_SCORE, PAGE
+from unsweep.reporting.report import PAGE
 from unsweep.review.labels import LABELS
 from unsweep.review.routes import PAGE_ROWS, Routes
 from unsweep.review.session import Review

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from unsweep.formats.runs import Digest, Listing
+from unsweep.formats.runs.digest import USUAL_DURATION_S, USUAL_WIDTH_S
 from unsweep.formats.runs.table import SCALARS, demerit
-from unsweep.physics import dispersion_delay_s
 from unsweep.survey.coincidence import SIGHTING_DTYPE, Line, find_lines
 from unsweep.survey.linking import ROW_DTYPE, link_rows
 from unsweep.survey.pointings import Pointings
@@ -22,7 +22,6 @@ logger = logging.getLogger(__name__)
 LOWEST_SCORE, MOST_FAINT_ROWS = 0.01, 20_000
 _WITNESS_SIGMA = 2.0  # A row fainter than this may be noise, and says nothing of other beams.
 _DEMOTION = 0.02
-_USUAL_DURATION_S, _USUAL_WIDTH_S = 600.0, 0.005
 _FOURIER_BINS, _LEAST_DRIFT = 0.7, 2e-5  # how far the frequency of one signal may differ
 _CLOCK_SLACK_S = 0.002
 
@@ -135,13 +134,12 @@ class _Survey:
 
 def _frequency(beam: Digest, period_s: float) -> tuple[float, float]:
     """The log frequency, and its slack."""
-    turns = (beam.duration_s or _USUAL_DURATION_S) / period_s
+    turns = (beam.duration_s or USUAL_DURATION_S) / period_s
     return -math.log(period_s), max(_FOURIER_BINS / max(turns, 10), _LEAST_DRIFT)
 
 
 def _moment(beam: Digest, time_s: float, row: dict[str, Any]) -> tuple[float, float]:
     """When a pulse crossed the middle of its sweep, which an error in DM does not move."""
-    low_mhz, high_mhz = (beam.centre_mhz + side * beam.bandwidth_mhz / 2 for side in (-1, 1))
-    sweep_s = dispersion_delay_s(row["dm"], low_mhz, high_mhz) if low_mhz > 0 else 0.0
-    slack_s = 2 * (row["width_s"] or _USUAL_WIDTH_S) + _CLOCK_SLACK_S
+    sweep_s = row["dm"] * beam.sweep_s_per_dm
+    slack_s = 2 * (row["width_s"] or USUAL_WIDTH_S) + _CLOCK_SLACK_S
     return beam.start_mjd * 86400 + time_s + sweep_s / 2, slack_s

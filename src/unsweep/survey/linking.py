@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from unsweep.candidates import LOOK_SCORE
 from unsweep.formats.masks import MAX_DOPPLER
 from unsweep.survey.pointings import Pointings
 
@@ -18,7 +19,6 @@ ROW_DTYPE = np.dtype(
     ]
 )
 
-_LOOK_SCORE = 0.5
 _NEIGHBOURS = 2.0  # reaches: a source between two beams is within reach of both
 _HARMONICS = np.log([1 / 4, 1 / 3, 1 / 2, 1, 2, 3, 4])
 
@@ -29,7 +29,7 @@ def link_rows(rows: np.ndarray, pointings: Pointings) -> Iterator[np.ndarray]:
     rows = rows[by_dm]
     dms, beams = rows["dm"].copy(), rows["beam"].astype(int)
     free = np.ones(len(rows), bool)
-    seeds = np.flatnonzero(rows["score"] >= _LOOK_SCORE)
+    seeds = np.flatnonzero(rows["score"] >= LOOK_SCORE)
     for index in seeds[np.argsort(-rows["snr"][seeds], kind="stable")].tolist():
         if not free[index]:
             continue
@@ -52,6 +52,6 @@ def _same_source(seed: np.void, others: np.ndarray) -> np.ndarray:
     same_time = np.abs(others["time"] - seed["time"]) < others["time_slack"] + seed["time_slack"]
     # A source that repeats may show another pulse in the next beam.
     repeats = (others["npulses"] > 1) | (seed["npulses"] > 1)
-    repeats &= np.isnan(ratios) & (others["score"] >= _LOOK_SCORE)
+    repeats &= np.isnan(ratios) & (others["score"] >= LOOK_SCORE)
     same_dm = np.abs(others["dm"] - seed["dm"]) <= np.hypot(others["dm_slack"], seed["dm_slack"])
     return same_dm & (same_period | same_time | repeats)

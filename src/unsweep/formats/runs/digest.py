@@ -11,8 +11,11 @@ from unsweep.candidates import BeamResult
 from unsweep.formats.runs import layout
 from unsweep.formats.runs.codec import Encoder, decode
 from unsweep.formats.runs.table import SCALARS, scalars_of, stored_rows
+from unsweep.physics import dispersion_delay_s
 
 DIGEST = "digest.json"
+# For comparing rows where another tool's results do not give these.
+USUAL_DURATION_S, USUAL_WIDTH_S = 600.0, 0.005
 _MOST_BIRDIES = 50
 _MOST_TIMES = 5
 
@@ -34,6 +37,11 @@ class Digest:
     duration_s: float = 0.0
     centre_mhz: float = 0.0
     bandwidth_mhz: float = 0.0
+
+    @property
+    def sweep_s_per_dm(self) -> float:
+        low_mhz, high_mhz = (self.centre_mhz + side * self.bandwidth_mhz / 2 for side in (-1, 1))
+        return float(dispersion_delay_s(1.0, low_mhz, high_mhz)) if low_mhz > 0 else 0.0
 
 
 def digest_of(beam: BeamResult, owner: str = "") -> Digest:
