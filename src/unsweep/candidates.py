@@ -152,6 +152,11 @@ class Candidate:
     cutout_features: dict[str, float] | None = None  # those that no list of events can give
     odds: Odds | None = None  # for a ranker too
 
+    def __repr__(self) -> str:
+        names = "score", "snr", "dm", "period_s", "time_s", "width_s"
+        known = (f"{n} {value:.7g}" for n in names if (value := getattr(self, n)) is not None)
+        return f"<Candidate: {self.kind}, {', '.join(known)}>"
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class MaskSummary:
@@ -178,3 +183,7 @@ class BeamResult:
     coverage: dict[str, str] = field(default_factory=dict)  # what was searched, in words
     settings: dict[str, Any] = field(default_factory=dict)
     timings_s: dict[str, float] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        counts = f"candidates {len(self.candidates)}, pulses {len(self.pulses)}"
+        return f"<BeamResult: {self.name}, {counts}>"

@@ -41,6 +41,11 @@ def test_a_figure_shows_itself_in_a_notebook(make):
     assert plot_candidate(make.burst())._repr_png_().startswith(b"\x89PNG")
 
 
+def test_results_print_in_one_short_line(make):
+    assert repr(make.burst()).startswith("<Candidate: burst, score ")
+    assert repr(make.beam("a.fil")).startswith("<BeamResult: a.fil, candidates 4, ")
+
+
 def test_a_bare_figure_has_only_named_panels(make):
     figure = plot_candidate(make.burst(), bare=True)
     assert {axes.get_label() for axes in figure.axes} == {"burst_profile", "waterfall", "dm_time"}
