@@ -5,6 +5,7 @@ from pytest import approx
 import unsweep
 from unsweep.folding import Guess, measure_folds, measure_pulse
 from unsweep.folding.accumulate import RawFold, accumulate
+from unsweep.folding.noise import exposure
 from unsweep.physics import spin_phase
 from unsweep.simulation import Burst, Component, Pulsar
 from unsweep.threads import SERIAL
@@ -40,6 +41,14 @@ def test_refinement_finds_period_dm_acceleration_and_phase(beam):
     assert found.fold.peak_phase == approx(0.3, abs=0.01)
     assert found.fold.profile.argmax() == len(found.fold.profile) // 2
     assert found.fold.dm_trials[found.fold.dm_snr.argmax()] == approx(20, abs=0.3)
+
+
+def test_a_phase_with_a_turn_more_of_data_has_more_noise(beam):
+    data = unsweep.clean(beam())[0]
+    raw = RawFold(data, Guess(data.header.duration_s / 5.5, 20, 0, 0.01))
+    accumulate(data, [raw], SERIAL)
+    exposures = [exposure(raw, raw.guess.period_s, phase, 0.01) for phase in (0.0, 0.5)]
+    assert exposures == approx([5 / 5.5, 6 / 5.5], rel=0.03)
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])

@@ -15,9 +15,9 @@ from unsweep.threads import PerThread, Workers
 _TILE_S = 0.016
 _READ_BYTES = 512 << 10  # Small enough to be still in cache when a kernel reads it.
 _MOST_CELLS = 2 << 20
-# Integer samples that hardly ever change are not noise; nor can a few channels vouch for zeros.
+# Integer samples that hardly ever change are not noise; nor can a few channels vouch for filling.
 _SMALLEST_INTEGER_SIGMA = 0.2
-_FEWEST_CHANNELS_FOR_ZEROS = 24
+_FEWEST_WITNESSES = 24
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -84,8 +84,10 @@ class Bandpass:
         means, variances = np.empty((2, stop - first, header.nchans), np.float32)
         for start, block in self.pieces(first * self.tile, stop * self.tile):
             present, row = self.present[start:], start // self.tile - first
-            if header.nchans * header.nbits >= _FEWEST_CHANNELS_FOR_ZEROS:
+            if header.nchans * header.nbits >= _FEWEST_WITNESSES:
                 kernels.mark_empty_spectra(block, present)
+            if header.nchans >= _FEWEST_WITNESSES:
+                kernels.mark_stuck_spectra(block, present, self.tile)
             kernels.tile_moments(block, present, self.tile, means[row:], variances[row:])
         edges_s = np.arange(first, stop + 1) * self.tile * header.tsamp_s
         return judge_interval(

@@ -24,6 +24,17 @@ def mark_empty_spectra(block: np.ndarray, present: np.ndarray) -> None:
 
 
 @kernel
+def mark_stuck_spectra(block: np.ndarray, present: np.ndarray, tile: int) -> None:
+    """Clear `present` where a spectrum repeats within a tile, as filled or saturated ones do."""
+    for time in range(1, len(block)):
+        channel = 0
+        while channel < block.shape[1] and block[time, channel] == block[time - 1, channel]:
+            channel += 1
+        if channel == block.shape[1] and time % tile:
+            present[time - 1] = present[time] = False
+
+
+@kernel
 def tile_moments(
     block: np.ndarray, present: np.ndarray, tile: int, means: np.ndarray, variances: np.ndarray
 ) -> None:

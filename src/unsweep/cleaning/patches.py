@@ -11,7 +11,7 @@ _BLIP_SIGMA, _NEARLY_BLIP = 6.5, 4.5
 # (tiles in a cell, the share of channels beyond which a wide pulse is the likelier cause).
 # Nothing dispersed stays in one channel for three of the longest cells.
 _TIME_SCALES = ((1, 0.35), (4, 0.35), (16, 1.0))
-_BLIP_SHARE = 1 / 16
+_BLIP_SHARE, _WIDEST_BLIP = 1 / 16, 1 / 7
 
 
 def find_patches(deviations: np.ndarray, *, raised_only: bool = False) -> np.ndarray:
@@ -44,11 +44,31 @@ def find_patches(deviations: np.ndarray, *, raised_only: bool = False) -> np.nda
                 flag(found, tiles, channels)
 
     planes = {size: np.abs(_pooled(remaining, 1, size)) for size in channel_scales[:2]}
-    if (planes[max(planes)].max(axis=0) > _NEARLY_BLIP).mean() <= _BLIP_SHARE:
-        for channels, cells in planes.items():
-            if (found := cells > _BLIP_SIGMA).any():
-                flag(found, 1, channels)
+    few_channels = (planes[max(planes)].max(axis=0) > _NEARLY_BLIP).mean() <= _BLIP_SHARE
+    for channels, cells in planes.items():
+        found = cells > _BLIP_SIGMA
+        if found.any() and not few_channels:
+            found = _scattered(found, planes[max(planes)] > _NEARLY_BLIP)
+        if found.any():
+            flag(found, 1, channels)
     return flagged
+
+
+def _scattered(blips: np.ndarray, raised: np.ndarray) -> np.ndarray:
+    """The blips that lie on no track through the `raised` cells, if such come at all times.
+
+    The scintles of a bright burst are also on no track, but they come within one sweep.
+    """
+    from scipy import ndimage
+
+    square, ncolumns = np.ones((3, 3), bool), raised.shape[1]
+    # Widening bridges the masked channels and the faint cells of a track.
+    labels = ndimage.label(ndimage.maximum_filter1d(raised, 3, axis=1), square)[0]
+    extents = [0] + [span.stop - span.start - 2 for _, span in ndimage.find_objects(labels)]
+    columns = np.arange(blips.shape[1]) * ncolumns // blips.shape[1]
+    alone = blips & (np.array(extents) <= _WIDEST_BLIP * ncolumns)[labels][:, columns]
+    eighths = np.unique(np.flatnonzero(alone.any(axis=1)) * 8 // len(blips))
+    return alone & (len(eighths) >= 5)
 
 
 def _pooled(plane: np.ndarray, tiles: int, channels: int) -> np.ndarray:

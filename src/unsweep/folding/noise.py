@@ -12,6 +12,7 @@ from unsweep.statistics import robust_sigma
 
 # A pulsar this bright would raise the noise level by its own leakage and varying pulses.
 _BRIGHT_SNR = 25.0
+_MANY_TURNS = 100
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -38,6 +39,19 @@ def harmonic_noise(raw: RawFold, count: int, birdies_hz: np.ndarray) -> Harmonic
         gains=np.where(measured, level.gains(bins), 1) * ~on_birdie,
         dof=level.dof(bins),
     )
+
+
+def exposure(raw: RawFold, period_s: float, phase: float, duty: float) -> float:
+    """The variance at a pulse's phase over the mean: some phases have a turn more of data."""
+    turns = int(raw.duration_s / period_s)
+    if not 1 <= turns < _MANY_TURNS:
+        return 1.0
+    middle_s, step_s, present = raw.duration_s / 2, raw.pooling * raw.tsamp_s, raw.series != 0
+    across = duty * np.linspace(-0.5, 0.5, 9)
+    offsets = phase + np.arange(-turns - 2, turns + 2)[:, None] + across
+    places = np.floor((middle_s + offsets * period_s) / step_s).astype(int)
+    seen = present[places[(places >= 0) & (places < len(present))]].sum() / len(across)
+    return max(float(seen), 1.0) / max(float(present.sum() * step_s / period_s), 1.0)
 
 
 def _off_pulse(raw: RawFold) -> tuple[np.ndarray, float]:

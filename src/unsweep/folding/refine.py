@@ -8,7 +8,7 @@ from scipy import fft
 from unsweep.candidates import Fold, Measurement
 from unsweep.folding.accumulate import TURNS, RawFold
 from unsweep.folding.matching import Match, Matcher, peak_offset, profiles_of, rotations
-from unsweep.folding.noise import harmonic_noise
+from unsweep.folding.noise import exposure, harmonic_noise
 from unsweep.observation import Header
 from unsweep.physics import SPEED_OF_LIGHT_M_S
 from unsweep.statistics import without_outliers
@@ -127,22 +127,23 @@ class Refiner:
 
         period_s = 1 / (1 / guess.period_s - at.drift / raw.duration_s)
         accel_m_s2 = round(guess.accel_m_s2 + at.bend / self._turns_per_accel, 6)
+        fairness = exposure(raw, period_s, match.phase, match.duty) ** -0.5
         dm, undispersed_snr, dm_trials, dm_snr = guess.dm, None, None, None
         if self._turns_per_dm:
             dm = max(guess.dm + at.sweep / self._turns_per_dm, 0.0)
             undispersed = self._summed(unswept, -guess.dm * self._turns_per_dm * self._sweeps)
-            undispersed_snr = self._matcher.best(undispersed).snr
+            undispersed_snr = fairness * self._matcher.best(undispersed).snr
             half_span = _DM_CURVE * min(match.duty, 0.25) / self._turns_per_dm
             dm_trials = np.linspace(max(dm + half_span[0], 0), dm + half_span[-1], len(half_span))
             turns = np.outer((dm_trials - guess.dm) * self._turns_per_dm, self._sweeps)
-            dm_snr = self._matcher.snr(self._summed(unswept, turns), match.duty)
+            dm_snr = fairness * self._matcher.snr(self._summed(unswept, turns), match.duty)
 
         nbins = min(raw.cube.shape[2], max(16, 2 << self._count.bit_length()))
         centring = rotations(np.array(match.phase - 0.5), self._count)
         time_phase, freq_phase = (profiles_of(r * centring, nbins) for r in (by_time, by_band))
         has_bands = self._nsubbands > 1
         return Measurement(
-            snr=match.snr,
+            snr=fairness * match.snr,
             dm=dm,
             width_s=match.duty * period_s,
             undispersed_snr=undispersed_snr,

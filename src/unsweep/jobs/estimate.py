@@ -15,6 +15,7 @@ from unsweep.pipeline.coverage import describe_coverage
 from unsweep.pipeline.detection import periodic_settings, plan_for
 from unsweep.pipeline.preparation import Source, open_source, user_mask
 from unsweep.pipeline.sections import sections_of
+from unsweep.ranking import load_ranker
 from unsweep.searches.acceleration import trial_accelerations
 from unsweep.settings import Settings
 
@@ -36,6 +37,7 @@ def describe_search(
     """The DM plan, coverage, time and memory of `search` with the same arguments, as text."""
     settings = Settings.load(config, **options)
     read_sky_settings(settings)
+    load_ranker(settings.model)
     return "\n\n".join(_describe_beam(t.name, t.source, settings) for t in beam_tasks(files, join))
 
 

@@ -90,7 +90,7 @@ def read(_typing: Any, array: Any, _index: Any) -> Any:
     """The 32 float32 at an index, taken as 16 real parts and 16 imaginary ones."""
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.load(pointer(context, builder, array, *args, 32), align=1)
+        return builder.load(pointer(context, builder, array, args[0], args[1], 32), align=1)
 
     return _COMPLEXES(array, types.intp), generate
 
@@ -100,7 +100,7 @@ def _writer(lanes: list[int]) -> Any:
     def operation(_typing: Any, array: Any, _index: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
             ordered = shuffle(builder, args[2], args[2], lanes)
-            builder.store(ordered, pointer(context, builder, array, *args[:2], 32), align=1)
+            builder.store(ordered, pointer(context, builder, array, args[0], args[1], 32), align=1)
 
         return types.void(array, types.intp, value), generate
 

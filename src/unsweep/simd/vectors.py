@@ -65,7 +65,9 @@ def load(_typing: Any, array: Any, _index: Any) -> Any:
     vector = Vector(types.int16 if widen else array.dtype)
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        value = builder.load(pointer(context, builder, array, *args, vector.lanes), align=1)
+        value = builder.load(
+            pointer(context, builder, array, args[0], args[1], vector.lanes), align=1
+        )
         return builder.sext(value, context.get_value_type(vector)) if widen else value
 
     return vector(array, types.intp), generate
@@ -74,7 +76,9 @@ def load(_typing: Any, array: Any, _index: Any) -> Any:
 @intrinsic
 def store(_typing: Any, array: Any, _index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        builder.store(args[2], pointer(context, builder, array, *args[:2], value.lanes), align=1)
+        builder.store(
+            args[2], pointer(context, builder, array, args[0], args[1], value.lanes), align=1
+        )
 
     return (types.void(array, types.intp, value), generate) if array.dtype == value.dtype else None
 
@@ -90,7 +94,7 @@ def store_pair(_typing: Any, array: Any, _index: Any, first: Any, second: Any) -
             value = builder.fadd(value, ir.Constant(value.type, [1.5 * 2**23] * 32))
             words = builder.bitcast(value, ir.VectorType(ir.IntType(32), 32))
             value = builder.trunc(words, ir.VectorType(ir.IntType(16), 32))
-        builder.store(value, pointer(context, builder, array, *args[:2], 32), align=1)
+        builder.store(value, pointer(context, builder, array, args[0], args[1], 32), align=1)
 
     return types.void(array, types.intp, first, second), generate
 
