@@ -15,7 +15,6 @@ import click
 from unsweep import __version__
 from unsweep.errors import InputError
 
-
 # How --help lists the commands.
 _SECTIONS = {
     "Search": ("demo", "info", "search", "rank", "status"),

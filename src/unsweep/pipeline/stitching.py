@@ -1,6 +1,6 @@
 """Cleaning an observation of any length, and reading its sections as one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 

@@ -164,7 +164,7 @@ def _on_cluster(job: Job, tasks: Sequence[Task], scheduler: Any) -> Iterator[tup
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask: install unsweep's cluster extra") from None
+        raise InputError("--scheduler needs Dask: pip install 'unsweep[cluster]'") from None
 
     with ExitStack() as stack:
         client = scheduler
