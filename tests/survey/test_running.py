@@ -9,6 +9,7 @@ from unsweep.candidates import BeamResult, Candidate
 from unsweep.errors import InputError
 from unsweep.formats.runs import open_run
 from unsweep.survey import Failure, Task, Workforce, read_list, run_survey, status
+from unsweep.survey.execution import _attempt_on_cluster
 
 
 @pytest.fixture
@@ -149,3 +150,10 @@ def test_a_list_is_read_as_people_save_it(tmp_path):
     (tmp_path / "a b.fil").touch()
     (tmp_path / "list.txt").write_bytes(b'\xef\xbb\xbf# beams\r\n\r\n "a b.fil" \r\n/c.fil')
     assert [*map(str, read_list(tmp_path / "list.txt"))] == [f"{tmp_path}/a b.fil", "/c.fil"]
+
+
+def test_a_dask_worker_of_another_version_does_no_work():
+    done = []
+    failure, _ = _attempt_on_cluster("0.0.1", done.append, Task(name="a.fil", source=None))
+    assert "not 0.0.1" in failure.cause
+    assert done == []
