@@ -60,6 +60,15 @@ def test_each_loss_is_put_down_to_its_stage(beam):
     assert [item.lost_at for item in result.injections] == [*fates.values()]
 
 
+def test_workers_change_nothing(beam, tmp_path):
+    for name in "ab":
+        save(tmp_path / f"{name}.fil", beam(nsamples=2**13))
+    options = {"injections": 20, "searches": "pulse", "dm_max": 100, "threads": 1}
+    alone, shared = (calibrate(tmp_path, workers=count, **options) for count in (1, 2))
+    assert alone.injections == shared.injections
+    assert {item.beam for item in alone.injections} == {"a.fil", "b.fil"}
+
+
 def test_a_series_of_unknown_band_is_calibrated_without_false_examples():
     series = unsweep.from_array(np.random.default_rng(0).normal(size=2**16), 1e-3)
     result = calibrate(series, injections=40, threads=1)
@@ -67,9 +76,9 @@ def test_a_series_of_unknown_band_is_calibrated_without_false_examples():
     assert result.false_alarms is None
 
 
-def test_two_hundred_sources_need_four_searches_and_lie_within_the_settings(beam):
+def test_sources_are_searched_a_kind_at_a_time_and_lie_within_the_settings(beam):
     batches = Population(beam(), SETTINGS).batches(200, (4, 20), np.random.default_rng(0))
-    assert list(map(len, batches)) == [50] * 4
+    assert [[*map(type, batch)] for batch in batches] == [[Pulsar] * 25] * 4 + [[Burst] * 25] * 4
     assert all(0 < s.dm <= 200 and 4 <= s.snr <= 20 for batch in batches for s in batch)
 
 

@@ -21,6 +21,7 @@ from unsweep.cli import _shared
     help="Their S/N.",
 )
 @click.option("--seed", default=0, show_default=True)
+@click.option("--workers", default=1, show_default=True, help="Beams calibrated at once.")
 @click.option("--join", is_flag=True, help="Treat the files as one observation.")
 @click.option("--config", type=_shared.PATH, help="A TOML file of any of the settings below.")
 @_shared.overwrite_option

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from unsweep.errors import InputError
 from unsweep.jobs.searching import beam_tasks
 from unsweep.jobs.shared_files import anchored, read_sky_settings
-from unsweep.pipeline.calibration import calibrate_beam
+from unsweep.pipeline.calibration import BeamCalibration, calibrate_beam
 from unsweep.pipeline.calibration_curves import Completeness, fit_completeness
 from unsweep.pipeline.calibration_population import Population, shares_of
 from unsweep.pipeline.calibration_tracing import FOUND_SCORE, STAGES, Injection
@@ -20,6 +21,7 @@ from unsweep.pipeline.preparation import Source, open_source, user_mask
 from unsweep.ranking import Ranker, fit_ranker, load_ranker
 from unsweep.reporting import calibration as files
 from unsweep.settings import Settings
+from unsweep.survey import Failure, Task, Workforce
 
 logger = logging.getLogger(__name__)
 
@@ -70,13 +72,14 @@ def calibrate(
     join: bool = False,
     config: str | PathLike[str] | None = None,
     overwrite: bool = False,
+    workers: int = 1,
     **options: Any,
 ) -> Calibration:
     """Inject pulsars and bursts into `beams`, search them, and say what was found and lost.
 
-    `beams`, `join`, `config` and `options` are those of `search`; the files are not changed.
-    Ideal S/Ns are log-uniform over `snr_range`. With `output`, the tables, a figure and the
-    trained ranker are written to that folder.
+    `beams`, `join`, `config`, `workers` and `options` are those of `search`; the files are not
+    changed. Ideal S/Ns are log-uniform over `snr_range`. With `output`, the tables, a figure and
+    the trained ranker are written to that folder.
     """
     settings = anchored(Settings.load(config, **options))
     if not 20 <= injections <= 100_000:
@@ -89,24 +92,29 @@ def calibrate(
         files.check_folder(Path(output), overwrite)
     elif overwrite:
         raise InputError("overwrite has no effect without an output folder")
-    catalogue, start = read_sky_settings(settings), load_ranker(settings.model)
+    read_sky_settings(settings)
+    workforce, start = Workforce(workers), load_ranker(settings.model)
 
     tasks = beam_tasks(beams, join)
     count = min(len(tasks), injections // _FEWEST_A_BEAM)
     tasks = [tasks[index * len(tasks) // count] for index in range(count)]
-    rng, planned = np.random.default_rng(seed), []
+    rng, planned, reversible = np.random.default_rng(seed), [], False
     for task, share in zip(tasks, shares_of(injections, count), strict=True):
         # Every beam is opened first, so that a bad one shows before the long work.
         observation = open_source(task.source, settings)
         user_mask(observation.header, settings)
-        planned.append(Population(observation, settings).batches(share, snr_range, rng))
-
-    results, reversible = [], False
-    for task, batches in zip(tasks, planned, strict=True):
-        logger.info("%s: injecting %d sources", task.name, sum(map(len, batches)))
-        observation = open_source(task.source, settings)
         reversible |= observation.header.nchans > 1
-        results.append(calibrate_beam(task.name, observation, batches, settings, catalogue, seed))
+        batches = Population(observation, settings).batches(share, snr_range, rng)
+        planned.append(replace(task, source=(task.source, batches)))
+
+    settings = replace(settings, threads=settings.threads or workforce.threads_each(count))
+    finished = {}
+    job = partial(_calibrate_task, settings, seed)
+    for task, result in workforce.map(job, planned, forgiving=False):
+        if isinstance(result, Failure):
+            raise InputError(result.cause)
+        finished[task.name] = result
+    results = [finished[task.name] for task in planned]
 
     outcomes = [item for result in results for item in result.injections]
     real, false = ([c for r in results for c in getattr(r, side)] for side in ("real", "false"))
@@ -127,3 +135,10 @@ def calibrate(
             Path(output), outcomes, calibration.completeness, calibration.summary()
         )
     return calibration
+
+
+def _calibrate_task(settings: Settings, seed: int, task: Task) -> BeamCalibration:
+    source, batches = task.source
+    logger.info("%s: injecting %d sources", task.name, sum(map(len, batches)))
+    observation, catalogue = open_source(source, settings), read_sky_settings(settings)
+    return calibrate_beam(task.name, observation, batches, settings, catalogue, seed)

@@ -5,7 +5,7 @@ What that search finds is therefore false, without anyone having to say which so
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -60,10 +60,8 @@ def calibrate_beam(
     injections, real, native = [], [], []
     for sources in batches:
         tracer = Tracer(sources, header)
-        # Injected pulsars must not use up the folds that the beam's own peaks would have had.
-        extra = sum(isinstance(source, Pulsar) for source in sources)
-        roomy = replace(settings, folds=min(settings.folds + extra, 10_000))
-        result = search_beam(injected(observation, sources, seed), roomy, catalogue, tracer)
+        own = _settings_for(sources, settings, header)
+        result = search_beam(injected(observation, sources, seed), own, catalogue, tracer)
         injections += tracer.outcomes(name)
         real += [_bare(c) for c in tracer.candidates if label_of(c, sources, header)]
         native += [
@@ -78,6 +76,19 @@ def calibrate_beam(
         _bare(c) for c in watcher.candidates if not any(_is_trace(c, n, header) for n in native)
     ]
     return BeamCalibration(injections=injections, real=real, false=false)
+
+
+def _settings_for(
+    sources: Sequence[Pulsar | Burst], settings: Settings, header: Header
+) -> Settings:
+    pulsars = sum(isinstance(source, Pulsar) for source in sources)
+    # The periodic searches cost the most, and bear on a burst only at a pulsar's own DM.
+    if not pulsars and header.nchans > 1:
+        kept = (item.name for item in fields(Settings) if "pulse" in item.metadata["needs"])
+        options = {name: getattr(settings, name) for name in kept}
+        return replace(Settings(**options), searches=("pulse",))
+    # Injected pulsars must not use up the folds that the beam's own peaks would have had.
+    return replace(settings, folds=min(settings.folds + pulsars, 10_000))
 
 
 def _bare(candidate: Candidate) -> Candidate:

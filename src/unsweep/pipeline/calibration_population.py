@@ -1,7 +1,6 @@
 """Pulsars and bursts that a search should be able to find, spread so that they seldom meet."""
 
 from collections.abc import Callable, Iterator
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -59,10 +58,8 @@ class Population:
                 yield [make(_between(snr_range, level), *rest, rng=rng) for level, *rest in rows]
 
         number = self._periodic * (count // 2 if self._single else count)
-        pulsars, bursts = [*draw(self._pulsar, number)], [*draw(self._burst, count - number)]
-        if self._header.nchans == 1:  # At one DM, the pulsars would claim the bursts.
-            return pulsars + bursts
-        return [[*first, *second] for first, second in zip_longest(pulsars, bursts, fillvalue=())]
+        # Apart, since pulsars would claim some bursts, and each kind adds to the other's noise.
+        return [*draw(self._pulsar, number), *draw(self._burst, count - number)]
 
     def _pulsar(self, snr: float, *shares: float, rng: np.random.Generator) -> Pulsar:
         header, (period, dm, duty) = self._header, shares
