@@ -63,6 +63,25 @@ def test_mistakes_get_one_line(cli, labelled, tmp_path, options, message):
     assert not (tmp_path / "model").exists()
 
 
+def test_a_named_label_is_found_wherever_it_stands(save, tmp_path):
+    def read(*header, last):
+        rows = [[i % 2, i / 7, last[i % 3 % 2]] for i in range(30)]
+        return read_dataset(save(tmp_path / "t.csv", rows, header))
+
+    assert read("Class", "a", "remarks", last=("ok", "see log")).classes == ("0", "1")
+    assert read("label", "a", "b", last=(0.5, 2)).features == ("a", "b")
+    with pytest.raises(InputError, match="either 'class' or 'is_real'"):
+        read("class", "a", "is_real", last=(0, 1))
+    rows = [[f"field {i % 3}", i / 7, ("rfi", "pulsar")[i % 2]] for i in range(30)]
+    named = read_dataset(save(tmp_path / "t.csv", rows, ["target", "a", "kind"]))
+    assert named.classes == ("rfi", "pulsar")
+
+
+def test_threads_do_not_change_a_forest(labelled, blobs):
+    alone, shared = (train(labelled, learner="weka-forest", threads=count) for count in (1, 2))
+    assert np.array_equal(alone.score(blobs(seed=1).x), shared.score(blobs(seed=1).x))
+
+
 def test_an_input_is_never_overwritten(cli, labelled):
     before = labelled.read_bytes()
     assert cli("train", labelled, "-o", labelled).exit_code == 2

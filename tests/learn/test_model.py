@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ from unsweep.learn.model import load_model
 @pytest.fixture(scope="module")
 def stored(blobs, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model"
-    fit(blobs(60), "default").save(path)
+    replace(fit(blobs(60), "default"), training=blobs(60).summary()).save(path)
     return path
 
 
@@ -48,7 +49,7 @@ def test_scoring_needs_neither_scikit_learn_nor_pandas(stored):
 
 
 def test_the_same_training_gives_the_same_bytes(stored, blobs, tmp_path):
-    fit(blobs(60), "default").save(tmp_path / "again")
+    replace(fit(blobs(60), "default"), training=blobs(60).summary()).save(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == stored.read_bytes()
 
 
@@ -69,13 +70,22 @@ def test_arrays_that_do_not_fit_are_refused(stored, damage):
         load_model(rewritten(stored, change))
 
 
-def test_a_later_format_asks_for_an_upgrade(stored):
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda _: {"version": 2}, "newer unsweep"),
+        (lambda _: {"format": "other"}, "its format is 'other'"),
+        (lambda _: {"threshold": "high"}, "damaged"),
+        (lambda h: {"training": h["training"] | {"rows": 0}}, "summary"),
+        (lambda h: {"training": h["training"] | {"positive_quantiles": [[1.0]] * 4}}, "damaged"),
+    ],
+)
+def test_a_header_that_does_not_fit_is_refused(stored, edit, message):
     def change(name, content):
-        return (
-            json.dumps(json.loads(content) | {"version": 2}) if name.endswith("json") else content
-        )
+        header = json.loads(content) if name.endswith("json") else None
+        return json.dumps(header | edit(header)) if header else content
 
-    with pytest.raises(InputError, match="newer unsweep"):
+    with pytest.raises(InputError, match=message):
         load_model(rewritten(stored, change))
 
 

@@ -94,6 +94,12 @@ def test_noise_is_pruned_away(learner):
     assert len(rules.ends) <= 4
 
 
+def test_printed_rules_leave_out_implied_conditions():
+    x = np.column_stack([np.arange(90.0), np.zeros(90)])
+    lines = c45(training(x, (x[:, 0] // 30) == 1)).describe(*NAMES).splitlines()
+    assert [line.count(" x ") for line in lines] == [1, 2, 1]
+
+
 @pytest.mark.parametrize(("learner", "rules"), [("c45", 25), ("part", 10)])
 def test_as_many_rules_as_weka_3_6_14_finds(data, learner, rules):
     model = fit(read_dataset(data / "htru2" / "HTRU_2.csv"), learner, validate=False)

@@ -13,6 +13,7 @@ from unsweep.cli._learning import FILE, IMBALANCE_HELP, LEARNER_HELP, keep_input
 @click.option("--learner", metavar="NAME", default="default", help=f"One of {LEARNER_HELP}.")
 @click.option("--imbalance", metavar="NAME", help=f"{IMBALANCE_HELP}.  [default: the learner's]")
 @click.option("--binary", is_flag=True, help="Merge all kinds of source into one class.")
+@click.option("--threads", type=click.IntRange(1), help="For forests.  [default: all cores]")
 @labelled_table
 def command(table: Path, output: Path, **options: Any) -> None:
     """Train a classifier on a labelled table.

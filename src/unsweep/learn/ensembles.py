@@ -8,6 +8,7 @@ the drawing and the binning are done here.
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeClassifier
@@ -29,15 +30,19 @@ def forest(
     # Powers of two change no digit, and lift every gap far above the 1e-7 that counts as a tie.
     lift = 60 - np.frexp(np.nan_to_num(np.abs(x)).max(axis=0))[1]
     x = np.ldexp(x, lift)
-    parts = []
-    for tree_seed in np.random.RandomState(seed).randint(np.iinfo(np.int32).max, size=trees):
+
+    def grow(tree_seed: int) -> tuple[np.ndarray, ...]:
         draws = np.random.RandomState(tree_seed).randint(0, len(x), len(x), dtype=np.int32)
-        learner = DecisionTreeClassifier(random_state=int(tree_seed), **settings)
+        learner = DecisionTreeClassifier(random_state=tree_seed, **settings)
         tree = learner.fit(x, labels, weight * np.bincount(draws, minlength=len(x))).tree_
         children = np.column_stack([tree.children_left, tree.children_right])
         leaf_values = tree.value[:, 0] * (children[:, :1] < 0)
         threshold = np.ldexp(tree.threshold, -lift[tree.feature.clip(0)])
-        parts.append((tree.feature, threshold, tree.missing_go_to_left, children, leaf_values))
+        return tree.feature, threshold, tree.missing_go_to_left, children, leaf_values
+
+    seeds = np.random.RandomState(seed).randint(np.iinfo(np.int32).max, size=trees)
+    # In as many threads as the caller's `parallel_config` allows: one, unless it says more.
+    parts = Parallel()(map(delayed(grow), seeds.tolist()))
     classes = labels.max() + 1
     mean = Dense(np.eye(classes) / trees, np.zeros(classes))
     return Chain((_join(parts, single_precision=True), mean))

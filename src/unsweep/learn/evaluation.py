@@ -1,5 +1,6 @@
 """`evaluate`: learners and treatments compared on the same folds."""
 
+import logging
 import math
 import time
 from collections.abc import Sequence
@@ -24,6 +25,8 @@ from unsweep.learn.learners import LEARNERS, SETS, learner_name
 from unsweep.learn.reference import finite
 from unsweep.progress import track
 from unsweep.threads import available_cores
+
+logger = logging.getLogger(__name__)
 
 QUICK_LEARNERS = ("default", "logistic", "sgd-svm", "boosting", "c45")
 TIMES = ("train_s", "test_s")
@@ -119,6 +122,8 @@ def evaluate(
             if (protocol, repeat) == ("cross-validation", 1):
                 scores[classifier][splits[key][1]] = test_scores
                 flagged[classifier][splits[key][1]] = test_flagged
+            if len(trials) % len(splits) == 0:
+                logger.info("Tested %s: %d of %d models", classifier, len(trials), len(jobs))
         last_split = list(splits.values())[-1]
         epochs = [
             row for c in classifiers for row in _by_epoch(forms[c.classes], c, *last_split, seed)

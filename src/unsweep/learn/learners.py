@@ -70,7 +70,7 @@ def _margins(estimator: Callable[[Sample], Any], sample: Sample) -> Stage:
 
 
 def _logistic(sample: Sample) -> Stage:
-    fitted = sample.fit(LogisticRegression(C=1.0, max_iter=1000))
+    fitted = sample.fit(LogisticRegression(max_iter=1000))  # the default penalty: C = 1
     return per_class(fitted.coef_.T, fitted.intercept_, "softmax")
 
 

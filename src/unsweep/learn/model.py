@@ -137,8 +137,9 @@ def _check(model: Model) -> None:
         raise ValueError("its scores are not numbers")
     if model.training != {}:
         check_summary(model.training, width)
-        columns = model.training.get("feature_columns", ())
-        if not all(column in range(model.training["columns"]) for column in columns):
+    if "columns" in model.training:
+        places = range(model.training["columns"])
+        if not all(column in places for column in model.training["feature_columns"]):
             raise ValueError("its columns are out of range")
 
 

@@ -113,5 +113,5 @@ class Recipe:
             return cls(**json.loads(text))
         except InputError as error:
             raise InputError(str(error), source) from None
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError, RecursionError) as error:
             raise InputError(f"is not a recipe: {error}", source) from None
