@@ -17,6 +17,7 @@ _LEAST_SNR_BESIDES_PULSES = 4.5
 _COINCIDENCE = 0.002
 # The same for each of many pulses.
 _UNLIKELY = 0.15
+_TRAIN = 5
 
 
 def claim_pulses(
@@ -27,7 +28,7 @@ def claim_pulses(
     for pulsar in sorted(pulsars, key=lambda candidate: (-candidate.score, -candidate.snr)):
         assert pulsar.period_s and pulsar.width_s
         turns = space.duration_s / pulsar.period_s
-        strong = pulses[_strong(pulses, _coincidence(pulsar, pulses, space)[1], space)]
+        strong = pulses[_strong(pulses, _coincidence(pulsar, pulses, space)[2], space)]
         from_pulses = np.sum(strong["snr"] * _overlap(strong, pulsar.width_s)) / turns**0.5
         sparse = 0 < len(strong) < max(_STEADY_SHARE * turns, min(10, 0.75 * turns))
         leftover = pulsar.snr - from_pulses
@@ -78,24 +79,30 @@ def _owned(
     none = np.zeros(len(pulses), bool)
     if pulsar.score < 0.5 and (pulsar.sigma or 0) < 5:
         return none, none
-    at_dm, on_pulse, dm_chance, chance = _coincidence(pulsar, pulses, space)
+    at_dm, in_phase, on_pulse, dm_chance, chance = _coincidence(pulsar, pulses, space)
     usual_snr = pulsar.snr * (pulsar.period_s / space.duration_s) ** 0.5
     expected = usual_snr * _overlap(pulses, pulsar.width_s)
+    usual = pulses["snr"] < 2 * expected + 4
+    if pulsar.score < 0.5:
+        # One bright burst makes doubtful folds of its own, so only a whole train is theirs.
+        own = on_pulse & usual
+        return (own, own) if own.sum() >= _TRAIN else (none, none)
     telling = chance[_strong(pulses, on_pulse, space)] < _UNLIKELY
     if usual_snr < 4 and telling.sum() < 4:
         own = on_pulse & ((chance < _COINCIDENCE) | (pulses["snr"] < expected + 4))
         return own, own
     # A bright pulsar also has other components, and echoes at wrong DMs.
-    near = np.abs(pulses["dm"] - pulsar.dm) * space.sweep_s_per_dm < 4 * pulsar.width_s
-    echoes = near & (pulses["snr"] < 2 * expected + 4)
+    offsets_s = np.abs(pulses["dm"] - pulsar.dm) * space.sweep_s_per_dm
+    smeared = offsets_s < 3 * pulses["width_s"]
+    echoes = usual & (offsets_s < 4 * pulsar.width_s) & (smeared | at_dm | in_phase)
     own = on_pulse & (echoes | (chance < _UNLIKELY) | (space.dm_span == 0))
     return own, own | echoes | (at_dm & ((dm_chance < _UNLIKELY) | (space.dm_span == 0)))
 
 
 def _coincidence(
     pulsar: Candidate, pulses: np.ndarray, space: SearchSpace
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Which pulses share the DM, which the phase too, and a stranger's chance of each."""
+) -> tuple[np.ndarray, ...]:
+    """Which pulses share the DM, the phase, and both; a stranger's chance of the DM, and both."""
     assert pulsar.period_s and pulsar.width_s and pulsar.fold
     offsets_s = (pulses["dm"] - pulsar.dm) * space.sweep_s_per_dm
     sweep_slack_s = 1.3 * pulses["width_s"] + 3 * (pulsar.dm_err or 0) * space.sweep_s_per_dm
@@ -110,4 +117,4 @@ def _coincidence(
 
     searched_s = max(space.dm_span * space.sweep_s_per_dm, 1e-30)
     dm_chance = np.minimum(2 * sweep_slack_s / searched_s, 1)
-    return at_dm, on_pulse, dm_chance, dm_chance * np.minimum(2 * slack, 1)
+    return at_dm, in_phase, on_pulse, dm_chance, dm_chance * np.minimum(2 * slack, 1)
