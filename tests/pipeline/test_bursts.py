@@ -25,6 +25,15 @@ def test_a_burst_is_found_wherever_it_is(beam, found, time_s):
     assert best.time_s == approx(time_s, abs=4 * best.time_err_s)
 
 
+def test_a_search_for_bursts_alone_needs_no_scratch_disk(beam, found, monkeypatch):
+    monkeypatch.setattr("unsweep.dedispersion.cube.ScratchRows", None)
+    monkeypatch.setattr("unsweep.pipeline.budget._free_bytes", lambda _: 220 << 20)
+    times_s = [20.0, 131.05, 250.0]
+    bursts = [Burst(time_s, 50 + 0.5 * time_s, 20, 0.002) for time_s in times_s]
+    rows = found(beam(*bursts, nchans=192, nsamples=2**19), searches="pulse")
+    assert sorted(row.time_s for row in rows) == approx(times_s, abs=0.005)
+
+
 def test_a_burst_whose_sweep_runs_off_the_end_is_found_in_part(beam):
     observation = beam(Burst(DURATION_S - 0.07, dm=100, snr=40, width_s=0.002))
     result = unsweep.search(observation, dm_max=200, searches="pulse").beams[0]

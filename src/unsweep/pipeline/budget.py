@@ -18,6 +18,7 @@ _SHARED = 10
 _FOURIER, _ACCELERATION, _BOXCARS = 20, 16, 12
 _FFA = 48  # for each sample at the FFA's resolution
 _THREAD_BYTES = 40 * MIB
+_LEAST_ROOM = 64 * MIB  # for batches, and then for folds
 _NETWORK = 250 * MIB
 
 
@@ -41,7 +42,9 @@ def longest_in_memory(header: Header, settings: Settings) -> int:
     padding = sum(level_bytes(replace(header, nsamples=0)))
     channels = sum(header.nchans / level for level in LEVELS)
     working = _SHARED + 2 * _thread_bytes_per_sample(header, settings) + 2 * MOST_TRIALS
-    return int((_free_bytes(settings) - 2 * _THREAD_BYTES - padding - MIB) / (channels + working))
+    return int(
+        (_free_bytes(settings) - 2 * _THREAD_BYTES - padding - _LEAST_ROOM) / (channels + working)
+    )
 
 
 def share_out(header: Header, settings: Settings) -> Budget:
@@ -57,7 +60,7 @@ def share_out(header: Header, settings: Settings) -> Budget:
     # Each series held saves reading the channels again, but keeping those in memory saves more.
     spare = left - sum(level_bytes(header))
     fewest, most = (2 * trials * header.nsamples + MIB for trials in (MOST_TRIALS, MOST_HELD))
-    room = spare if spare >= max(fewest, 64 * MIB) else left * 4 // 5
+    room = spare if spare >= max(fewest, _LEAST_ROOM) else left * 4 // 5
     batch, folds = min(most, room), min(192 * MIB, room // 2)
     working = shared + threads * each + max(batch, folds + batch // 2)
     return Budget(

@@ -46,6 +46,8 @@ def without_echoes(
     peaks = np.array(
         [(c.period_s, c.dm, c.accel_m_s2, c.snr, c.width_s, 0) for c in candidates], PEAK_DTYPE
     )
+    # What a few moments add to a fold cannot be the cause of a steady one.
+    peaks["snr"] *= [max(c.features.get("time_share", 1.0), 0.05) for c in candidates]
     order = np.argsort(_log_false(peaks, space), kind="stable")
     ranked = [candidates[index] for index in order]
     parents = sift_peaks(peaks[order], _needed_snr(peaks[order], space), space, len(peaks))
