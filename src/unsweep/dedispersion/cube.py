@@ -121,7 +121,7 @@ class Cube(Dedisperser):
             run: list[range] = []
             for _, indices in scheduled:
                 dms = plan.dms[(run[0] if run else indices).start : indices.stop]
-                fits = len(dms) <= self._batch_shape(level)[0]
+                fits = len(dms) <= self._batch_shape(level)[0] and len(run) < tree.MOST_BATCHES
                 if run and not (fits and self.tree.can_share(np.ptp(dms) / level)):
                     yield level, run
                     run = []

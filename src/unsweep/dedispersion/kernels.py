@@ -48,37 +48,32 @@ def sum_rows(
 
 
 @kernel
-def dedisperse_block(
+def make_subbands(
     source: np.ndarray,
     offsets: np.ndarray,
     edges: np.ndarray,
-    shifts: np.ndarray,
     count: int,
-    extra: int,
     shift: int,
     limit: int,
     halves: np.ndarray,
-    out: np.ndarray,
-    out_stride: int,
 ) -> None:
-    """Both stages for one batch; `shifts` are (trial, sub-band) offsets in the rows of `halves`.
+    """Fill `halves`, (batch, row, time); `offsets` and `edges` have a row for each batch.
 
     A sub-band is two groups of channels, p and q. Its rows are p[t] + q[t] and p[t] + q[t + 1],
-    scaled and clipped.
+    scaled and clipped. Memory is the bottleneck, so its channels serve every batch in turn.
     """
-    (ntrials, nsubbands), stride = shifts.shape, halves.shape[1]
+    nbatches, nrows, stride = halves.shape
     rounding = (1 << shift) >> 1
-    rows = halves.ravel()
-    for subband in range(nsubbands):
-        pair = rows[2 * subband * stride :]
-        sum_rows(source, offsets, edges[2 * subband : 2 * subband + 3], count + extra, pair, stride)
-        for at in range(0, count + extra, 32):
-            early = load(pair, at) + rounding
-            whole = (early + load(pair, at + stride)) >> shift
-            half = (early + load(pair, at + stride + 1)) >> shift
-            store(pair, at, minimum(maximum(whole, -limit), limit))
-            store(pair, at + stride, minimum(maximum(half, -limit), limit))
-    sum_rows(rows, shifts.ravel(), np.arange(ntrials + 1) * nsubbands, count, out, out_stride)
+    for row in range(0, nrows, 2):
+        for batch in range(nbatches):
+            pair = halves[batch, row : row + 2].ravel()
+            sum_rows(source, offsets[batch], edges[batch, row : row + 3], count, pair, stride)
+            for at in range(0, count, 32):
+                early = load(pair, at) + rounding
+                whole = (early + load(pair, at + stride)) >> shift
+                half = (early + load(pair, at + stride + 1)) >> shift
+                store(pair, at, minimum(maximum(whole, -limit), limit))
+                store(pair, at + stride, minimum(maximum(half, -limit), limit))
 
 
 @kernel

@@ -14,7 +14,7 @@ from unsweep.dedispersion.storage import Rows
 from unsweep.simd import aligned_zeros
 from unsweep.threads import PerThread, Workers
 
-MOST_TRIALS = 40
+MOST_TRIALS, MOST_BATCHES = 40, 5
 # The most that a trial's sweep across a sub-band may be off, in narrowest pulse widths.
 _TOLERANCE = 0.4
 # Samples read beyond a block, for the second stage's shifts.
@@ -62,9 +62,8 @@ class Tree:
         rounding = nsubbands * (1 - unit**2) / 12
         self.noise = (len(channels) * (counts_per_sigma * unit) ** 2 + rounding) ** 0.5
         self.offset = nsubbands * unit / 2 if self.shift else 0.0
-        self._halves = PerThread(
-            lambda: aligned_zeros(2 * nsubbands * self._stride, np.int16).reshape(-1, self._stride)
-        )
+        shape = MOST_BATCHES, 2 * nsubbands, self._stride
+        self._halves = PerThread(lambda: aligned_zeros(np.prod(shape), np.int16).reshape(shape))
 
     def group(self, dms: np.ndarray, widths: np.ndarray, level: int, most: int) -> Iterator[slice]:
         """Split `dms` into batches that can share sub-bands; `widths` are in the file's samples."""
@@ -102,10 +101,7 @@ class Tree:
     def dedisperse(
         self, rows: Rows, batches: list[np.ndarray], out: np.ndarray, workers: Workers
     ) -> None:
-        """Fill a row of `out` for each DM, divided by the level, of batches that `can_share`.
-
-        Memory is the bottleneck, so each block serves all the batches while it is in cache.
-        """
+        """Fill a row of `out` for each DM, divided by the level, of batches that `can_share`."""
         aligned = [self.alignment(dms) for dms in batches]
         orders = np.searchsorted(self._channels, [each.channels for each in aligned])
         earliest = np.min([a.delays[np.argsort(a.channels)] for a in aligned], axis=0)
@@ -113,20 +109,24 @@ class Tree:
         pairs = 2 * np.arange(len(self._centres))
         shifts = [(pairs + a.half_shifts % 2) * self._stride + a.half_shifts // 2 for a in aligned]
         extra = _whole_strips(max(int(each.half_shifts.max()) for each in aligned) // 2 + 2)
-        beyond = extra + int(lags.max())
+        beyond, stride = extra + int(lags.max()), out.shape[1]
+        edges = np.array([each.edges for each in aligned])
+        trial_edges = np.arange(len(out) + 1) * len(self._centres)
 
         def run(start: int) -> None:
             length = _whole_strips(min(self._read, rows.nsamples - start))
             source, found = rows.locate(self._channels, earliest + start, length + beyond)
             offsets = found[orders] + lags
+            halves = self._halves.get()[: len(batches)]
             for done in range(0, length, self._block):
                 count, target = min(self._block, length - done), out.ravel()[start + done :]
-                for each, offset, shift in zip(aligned, offsets, shifts, strict=True):
-                    kernels.dedisperse_block(
-                        source[done:], offset, each.edges, shift, count, extra,
-                        self.shift, self.limit, self._halves.get(), target, out.shape[1],
-                    )  # fmt: skip
-                    target = target[len(shift) * out.shape[1] :]
+                kernels.make_subbands(
+                    source[done:], offsets, edges, count + extra, self.shift, self.limit, halves
+                )
+                for subbands, shift in zip(halves, shifts, strict=True):
+                    trials = trial_edges[: len(shift) + 1]
+                    kernels.sum_rows(subbands.ravel(), shift.ravel(), trials, count, target, stride)
+                    target = target[len(shift) * stride :]
 
         for _ in workers.map(run, range(0, rows.nsamples, self._read)):
             pass
