@@ -48,8 +48,8 @@ class Tree:
         target = np.ceil(2 * len(channels) ** 0.5)
         sweep = max(delays[-1] - delays[0], 1e-30)
         by_sweep = np.minimum((delays - delays[0]) / sweep * target, target - 1).astype(int)
-        by_count = np.arange(len(channels)) // 128  # keeps first-stage sums within 16 bits
-        self._subband = np.unique(by_sweep + by_count, return_inverse=True)[1]
+        places = np.arange(len(channels)) - np.searchsorted(by_sweep, by_sweep)
+        self._subband = np.cumsum(places % 128 == 0) - 1  # keeps first-stage sums within 16 bits
         sizes = np.bincount(self._subband)
         self._centres = np.bincount(self._subband, delays) / sizes
         self._widest = 2 * np.abs(delays - self._centres[self._subband]).max()
