@@ -33,10 +33,10 @@ def describe(name: str, cost: Cost) -> None:
     )
 
 
-def time_unsweep(path, beam, options, folder, repeats):
+def time_unsweep(path, beam, options, folder, repeats, launcher):
     """The cost and the result of the median run."""
     outputs = [folder / str(number) for number in range(repeats)]
-    costs = {out: run([*UNSWEEP, "search", path, "-o", out, *options], folder) for out in outputs}
+    costs = {out: run([*launcher, "search", path, "-o", out, *options], folder) for out in outputs}
     median = sorted(outputs, key=lambda out: costs[out].wall_s)[repeats // 2]
     cost, result = costs[median], unsweep.open_run(median).beams[0]
     describe(f"unsweep {result.settings['searches']}".replace("'", ""), cost)
@@ -110,15 +110,17 @@ def time_series_peers(path, header, plan):
 @click.option("--searches", multiple=True, default=["fft,ffa,pulse", "fft,pulse", "pulse"])
 @click.option("--threads", default=1)
 @click.option("--repeats", default=1, help="Report the median of this many runs of unsweep.")
+@click.option("--memory", default=2.0, help="GiB. The system refuses unsweep any more (prlimit).")
 @click.option("--peers", "with_peers", is_flag=True, help="Also run the peers on PATH.")
 @click.option("--fold-template", type=click.Path(exists=True), help="psrfold_fil's template.")
-def main(name, folder, searches, threads, repeats, with_peers, fold_template):
+def main(name, folder, searches, threads, repeats, memory, with_peers, fold_template):
     beam = WORKLOADS[name]()
     path = folder / beam.header.name
     if not path.exists():
         save(path, beam)
     cache(path)
-    options = ["--dm-max", DM_MAX[name], "--threads", threads]
+    options = ["--dm-max", DM_MAX[name], "--threads", threads, "--memory", memory]
+    capped = ["prlimit", f"--data={int(memory * 2**30)}", *UNSWEEP]
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         scratch = Path(scratch)
         # Compiled kernels are cached by a small search first.
@@ -126,7 +128,9 @@ def main(name, folder, searches, threads, repeats, with_peers, fold_template):
         costs, folds, folding_s = {}, [], 0.0
         for choice in searches:
             words = [*options, "--searches", choice]
-            costs[choice], result = time_unsweep(path, beam, words, scratch / choice, repeats)
+            costs[choice], result = time_unsweep(
+                path, beam, words, scratch / choice, repeats, capped
+            )
             if not folds:
                 folds = [c for c in result.candidates + result.rejected if c.kind != "burst"]
                 searching_s = sum(result.timings_s.get(stage, 0) for stage in _SEARCH_STAGES)

@@ -40,6 +40,13 @@ _BURSTS = (
 )
 
 
+def _stretched(duration_s: float) -> list[Pulsar | Burst]:
+    """The sources spread over another length, with the same drift in Fourier bins."""
+    ratio = duration_s / (2**20 * 64e-6)
+    pulsars = [replace(pulsar, accel_m_s2=pulsar.accel_m_s2 / ratio**2) for pulsar in _PULSARS]
+    return pulsars + [replace(burst, time_s=burst.time_s * ratio) for burst in _BURSTS]
+
+
 def l_band(seed: int = 0) -> SimulatedObservation:
     """67 s and 1 GiB, with five pulsars and three bursts."""
     header = make_header(1182, 1582, 1024, 64e-6, 2**20, 8, name="l-band.fil")
@@ -54,14 +61,9 @@ def low_band(seed: int = 0) -> SimulatedObservation:
 
 
 def long(seed: int = 0) -> SimulatedObservation:
-    """537 s and 2 GiB at 2 bits, with the sources of `l_band` stretched to eight times the length.
-
-    The acceleration is cut by 8², so that its drift in Fourier bins stays the same.
-    """
+    """537 s and 2 GiB at 2 bits, with the sources of `l_band`."""
     header = make_header(1182, 1582, 1024, 64e-6, 2**23, 2, name="long.fil")
-    pulsars = [replace(pulsar, accel_m_s2=pulsar.accel_m_s2 / 64) for pulsar in _PULSARS]
-    bursts = [replace(burst, time_s=burst.time_s * 8) for burst in _BURSTS]
-    return simulated(header, [*pulsars, *bursts], Interference.typical(), seed)
+    return simulated(header, _stretched(header.duration_s), Interference.typical(), seed)
 
 
 def odd_shape(
@@ -69,7 +71,7 @@ def odd_shape(
 ) -> SimulatedObservation:
     """The band and the sources of `l_band`, in a shape for which nothing was tuned."""
     header = make_header(1182, 1582, nchans, tsamp_s, nsamples, nbits, name=f"{name}.fil")
-    return simulated(header, _PULSARS + _BURSTS, Interference.typical(), seed)
+    return simulated(header, _stretched(header.duration_s), Interference.typical(), seed)
 
 
 def hostile(seed: int = 0) -> SimulatedObservation:
@@ -111,6 +113,8 @@ WORKLOADS = {
     "16k-channels": partial(odd_shape, "16k-channels", 16384, 1e-3, 60_013, 8),
     "floats": partial(odd_shape, "floats", 333, 128e-6, 500_009, 32),
     "hostile": hostile,
+    "usual": partial(odd_shape, "usual", 256, 256e-6, 2**18, 8),
+    "ten-times": partial(odd_shape, "ten-times", 256, 256e-6, 10 * 2**18, 8),
     "faint": faint,
     "faint-empty": lambda seed=0: faint(seed, empty=True),
 }
