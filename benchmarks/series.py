@@ -25,7 +25,7 @@ def series_with(rng, nsamples, tsamp_s, period_s, duty, snr, accel_m_s2=0.0):
     return (rng.standard_normal(nsamples) + snr * train / np.linalg.norm(train)).astype(np.float32)
 
 
-def cpu_s(job, repeats=5):
+def cpu_s(job, repeats=15):
     """The median, after a first call that may compile."""
     costs = []
     for _ in range(repeats + 1):
@@ -82,7 +82,7 @@ def accel():
     series = series_with(np.random.default_rng(0), 2**20, 64e-6, 0.0046, 0.1, 14, 300)
     for zmax in (50, 200):
         settings = PeriodicSettings(ffa=False, accel_max_m_s2=accel_reach(zmax, 2**20, 64e-6))
-        ours = cpu_s(lambda settings=settings: find_peaks(series, 64e-6, settings), 3)
+        ours = cpu_s(lambda settings=settings: find_peaks(series, 64e-6, settings), 5)
         theirs = np.median([peers.accelsearch(series, 64e-6, 0, zmax, 8)[1] for _ in range(3)])
         click.echo(
             f"zmax {zmax} (±{settings.accel_max_m_s2:.0f} m/s²): "

@@ -34,16 +34,21 @@ def describe(name: str, cost: Cost) -> None:
 
 
 def time_unsweep(path, beam, options, folder, repeats, launcher):
-    """The cost and the result of the median run."""
+    """The cost and the result of the median run, and each run's CPU seconds besides searching."""
     outputs = [folder / str(number) for number in range(repeats)]
     costs = {out: run([*launcher, "search", path, "-o", out, *options], folder) for out in outputs}
     median = sorted(outputs, key=lambda out: costs[out].wall_s)[repeats // 2]
-    cost, result = costs[median], unsweep.open_run(median).beams[0]
+    results = {out: unsweep.open_run(out).beams[0] for out in outputs}
+    cost, result = costs[median], results[median]
     describe(f"unsweep {result.settings['searches']}".replace("'", ""), cost)
     click.echo("  " + ", ".join(f"{stage} {s:.1f}" for stage, s in result.timings_s.items()))
     ranks = [rank_of(source, result.candidates, beam.header) for source in beam.sources]
     click.echo(f"  ranks of the sources, pulsars first: {ranks}")
-    return cost, result
+    searching_s = {
+        out: sum(results[out].timings_s.get(stage, 0) for stage in _SEARCH_STAGES)
+        for out in outputs
+    }
+    return cost, result, [costs[out].cpu_s - searching_s[out] for out in outputs]
 
 
 def first_part(path, header, folder):
@@ -125,16 +130,14 @@ def main(name, folder, searches, threads, repeats, memory, with_peers, fold_temp
         scratch = Path(scratch)
         # Compiled kernels are cached by a small search first.
         run([*UNSWEEP, "demo"], scratch)
-        costs, folds, folding_s = {}, [], 0.0
+        costs, folds, folding_s = {}, [], []
         for choice in searches:
             words = [*options, "--searches", choice]
-            costs[choice], result = time_unsweep(
+            costs[choice], result, rest_s = time_unsweep(
                 path, beam, words, scratch / choice, repeats, capped
             )
-            if not folds:
-                folds = [c for c in result.candidates + result.rejected if c.kind != "burst"]
-                searching_s = sum(result.timings_s.get(stage, 0) for stage in _SEARCH_STAGES)
-                folding_s = costs[choice].cpu_s - searching_s
+            if periodic := [c for c in result.candidates + result.rejected if c.kind != "burst"]:
+                folds, folding_s = folds or periodic, folding_s + rest_s
         if not with_peers:
             return
         plan = peers.dm_plan(beam.header, DM_MAX[name], scratch)
@@ -147,6 +150,7 @@ def main(name, folder, searches, threads, repeats, memory, with_peers, fold_temp
             total = sum(seconds[stage] for stage in stages)
             click.echo(f"{choice}: peers {total:.0f} CPU s, {total / cost.cpu_s:.1f}x unsweep's")
     if "100 folds" in seconds:
+        folding_s = np.median(folding_s)
         ratio = seconds["100 folds"] / folding_s
         click.echo(
             f"100 folds, with start-up, cleaning and report: {folding_s:.1f} s, {ratio:.1f}x"

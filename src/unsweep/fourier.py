@@ -1,7 +1,7 @@
 """The Fourier transform of long real series, which a search spends much of its time on.
 
 SciPy's wheels use vectors of four lanes. Here a series is a grid whose columns, and then rows, are
-transformed 16 at a time while they are in cache (Bailey 1990).
+transformed 16 at a time while they are in cache: the four-step FFT.
 """
 
 from functools import lru_cache

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from unsweep import InputError
-from unsweep.dedispersion import Cube, kernels, plan_at, plan_dms
+from unsweep.dedispersion import Cube, kernels, plan_at, plan_dms, storage
 from unsweep.physics import dispersion_delay_s
 from unsweep.simulation import make_header
 
@@ -44,6 +44,24 @@ def test_one_series_equals_brute_force(nchans, nsamples, memory_bytes):
     with cube_of(header, samples, memory_bytes=memory_bytes) as cube:
         for dm in (0, 33.3, 900):
             assert cube.series(dm) == approx(brute_force(header, samples, dm), abs=1e-4)
+
+
+@pytest.mark.parametrize(("kind", "on_disk"), [("ext4", True), ("tmpfs", False)])
+def test_scratch_data_avoid_a_temporary_folder_in_memory(kind, on_disk, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    mounts = f"none {tmp_path} {kind} rw 0 0".encode()
+    monkeypatch.setattr("pathlib.Path.read_bytes", lambda _: mounts)
+    assert (storage._temporary_disk() == tmp_path) == on_disk
+
+
+@pytest.mark.parametrize("memory_bytes", [np.inf, 0], ids=["memory", "scratch"])
+def test_batches_that_share_a_pass_equal_those_made_alone(memory_bytes, monkeypatch):
+    header = make_header(1182, 1582, 700, 256e-6, 20_001)
+    plan, cube = plan_dms(header, 0, 400), cube_of(header, noise(header), memory_bytes=memory_bytes)
+    shared = [trial.series() for batch in cube.batches(plan) for trial in batch]
+    monkeypatch.setattr("unsweep.dedispersion.tree.MOST_BATCHES", 1)
+    alone = [trial.series() for batch in cube.batches(plan) for trial in batch]
+    assert np.array_equal(np.concatenate(shared), np.concatenate(alone))
 
 
 def test_reads_beyond_both_ends_are_zero():

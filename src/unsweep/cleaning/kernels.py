@@ -6,6 +6,7 @@ A tile is a short stretch of samples that share one offset and one gain in each 
 import numpy as np
 
 from unsweep.compiled import kernel
+from unsweep.simd import transpose
 
 COUNTS_PER_SIGMA = 6.0
 _BYTE_MAX = np.float32(127)
@@ -110,8 +111,8 @@ def to_byte_rows(
 ) -> None:
     """Normalise, subtract `common` times each channel's coupling, round, and transpose.
 
-    `out` is (channel, time / 4), four bytes to a word, and is written from `column` on. Few-bit
-    data would round with a bias that drifts like red noise; `dither` removes it.
+    `out` is C-ordered (channel, time / 4), four bytes to a word, and is written from `column` on.
+    Few-bit data would round with a bias that drifts like red noise; `dither` removes it.
     """
     nchans = block.shape[1]
     words = np.empty((16, nchans + 16), np.int32)
@@ -133,7 +134,10 @@ def to_byte_rows(
                 value = min(max(value if usable else np.float32(0), -_BYTE_MAX), _BYTE_MAX)
                 byte = np.int32(np.int32(np.rint(value)) & np.int32(255))
                 word[channel] |= np.int32(byte << shift)
-        for channel in range(nchans):
-            row = out[channel][column + first // 4 :]
+        length, at = out.shape[1], column + first // 4
+        for channel in range(0, nchans - 15, 16):
+            transpose(words, channel, nchans + 16, out, channel * length + at, length)
+        for channel in range(nchans // 16 * 16, nchans):
+            row = out[channel][at:]
             for index in range(16):
                 row[index] = words[index, channel]

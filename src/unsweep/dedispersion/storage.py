@@ -79,12 +79,19 @@ class MemoryRows(Rows):
         del self._flat
 
 
+def _temporary_disk() -> Path:
+    """Many systems hold /tmp in memory, where scratch data would defeat --memory."""
+    usual, mounts = Path(tempfile.gettempdir()), Path("/proc/mounts")
+    in_memory = mounts.exists() and f" {usual} tmpfs ".encode() in mounts.read_bytes()
+    return Path("/var/tmp") if in_memory and os.access("/var/tmp", os.W_OK) else usual
+
+
 class ScratchRows(Rows):
     """The file has no name, so it vanishes however the process ends."""
 
     def __init__(self, nchans: int, nsamples: int, folder: Path | None, window_bytes: int) -> None:
         super().__init__(nchans, nsamples)
-        self._place = place = folder or tempfile.gettempdir()
+        self._place = place = folder or _temporary_disk()
         if shutil.disk_usage(place).free < self.nbytes:
             raise InputError(
                 f"has no room for {self.nbytes / 2**30:.1f} GiB of scratch data; "
@@ -95,7 +102,7 @@ class ScratchRows(Rows):
         self._file.truncate(self.nbytes)
         self._gathered = PerThread(lambda: aligned_zeros(nchans * (self._padding + 64), np.int8))
         # The stretch last prefetched: a row for each channel, from `_window_offsets` in the file.
-        self._window = aligned_zeros(window_bytes, np.int8)
+        self._window, self._window_bytes = np.zeros(0, np.int8), window_bytes
         self._window_offsets, self._window_length = np.zeros(0, np.int64), 0
 
     def write(self, start: int, block: np.ndarray) -> None:
@@ -116,6 +123,8 @@ class ScratchRows(Rows):
         return gathered, places
 
     def prefetch(self, channels: np.ndarray, starts: np.ndarray, count: int) -> None:
+        if not len(self._window):  # Until now, its memory was the search's.
+            self._window = aligned_zeros(self._window_bytes, np.int8)
         offsets = self._offsets(channels, starts)
         room = min(len(self._window) // len(channels), self.nbytes - int(offsets.max()))
         length = min(count | 64, room)

@@ -20,14 +20,8 @@ from unsweep.searches.acceleration import trial_accelerations
 from unsweep.settings import Settings
 
 # Nanoseconds on one core of an AMD Zen 5, for each sample that the stage handles.
-_CLEAN_NS, _DEDISPERSE_NS, _BOXCAR_NS, _FOURIER_NS, _FFA_NS, _FOLD_NS = (
-    3.5,
-    0.1,
-    0.8,
-    6.0,
-    0.7,
-    0.02,
-)
+_CLEAN_NS, _SCRATCH_NS, _DEDISPERSE_NS = 1.5, 7.0, 0.095
+_BOXCAR_NS, _FOURIER_NS, _FFA_NS, _FOLD_NS = 0.6, 3.6, 0.75, 0.016
 _START_S = 1.0
 
 
@@ -58,7 +52,8 @@ def _describe_beam(name: str, source: Source, settings: Settings) -> str:
 
     sizes = np.cumsum(level_bytes(header)[::-1]) * (header.nchans > 1)
     held = int(sizes[sizes <= budget.cube_bytes].max(initial=0))
-    seconds = _START_S + len(sections) * _cpu_seconds(header, plan, settings)
+    each_s = _cpu_seconds(header, plan, settings) + _SCRATCH_NS * (sizes[-1] - held) / 1e9
+    seconds = _START_S + len(sections) * each_s
     facts = describe_coverage(header, plan, settings, len(sections)) | {
         "Time": f"roughly {seconds:,.0f} s on one fast core; threads to share it: {budget.threads}",
         "Memory": f"up to {(PROGRAM_BYTES + budget.working_bytes + held) / 2**30:.2f} GiB",

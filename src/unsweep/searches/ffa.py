@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unsweep.errors import InputError
-from unsweep.fourier import RealFft, fast_length, low_passed
+from unsweep.fourier import RealFft, fast_length
 from unsweep.searches import ffa_kernels
 from unsweep.simd import aligned_zeros
 from unsweep.spectrum import levelled, noise_between_lines, whiten
@@ -86,10 +86,11 @@ class Scan:
 
     def describe(self, trials: np.ndarray, widths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The periods, in samples of the original series, and the duty cycles of some trials."""
-        base = np.searchsorted(self.firsts, trials, "right") - 1
-        bins = self.bins[base]
-        drift = (trials - self.firsts[base]) / (self.rows[base] - 1)
-        return self.factor * bins**2 / (bins - drift), self.widths[widths] / bins
+        periods, duties = np.empty((2, len(trials)))
+        ffa_kernels.describe(
+            trials, self.widths.take(widths), self.firsts, self.bins, self.rows, periods, duties
+        )
+        return self.factor * periods, duties
 
 
 def cumulative_sum(series: np.ndarray) -> np.ndarray:
@@ -135,7 +136,7 @@ def periodogram(
         # Samples finer than half of the finest bin would only be summed again.
         length = min(transform.length, fast_length(int(2 * transform.length * bins_min / period)))
         coarsening = transform.length / length
-        series = low_passed(spectrum, length)[: int(nsamples / coarsening)]
+        series = RealFft(length).inverse(spectrum[: length // 2 + 1])[: int(nsamples / coarsening)]
         series *= (nsamples / transform.length) ** 0.5
         nsamples, tsamp_s = len(series), tsamp_s * coarsening
         period, longest = period / coarsening, longest / coarsening

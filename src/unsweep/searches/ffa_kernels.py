@@ -165,3 +165,25 @@ def scan(
                 top_widths[drift] = index if better else top_widths[drift]
                 tops[drift] = held[drift] if better else tops[drift]
     return highest
+
+
+@kernel
+def describe(
+    trials: np.ndarray,
+    widths: np.ndarray,
+    firsts: np.ndarray,
+    bins: np.ndarray,
+    rows: np.ndarray,
+    periods: np.ndarray,
+    duties: np.ndarray,
+) -> None:
+    """The period and duty cycle of each trial; `firsts`, `bins` and `rows` are by base period."""
+    base = 0
+    for i in range(len(trials)):
+        while trials[i] < firsts[base]:
+            base -= 1
+        while base + 1 < len(firsts) and trials[i] >= firsts[base + 1]:
+            base += 1
+        steps = rows[base] - 1
+        periods[i] = bins[base] ** 2 * steps / (bins[base] * steps - trials[i] + firsts[base])
+        duties[i] = widths[i] / bins[base]
