@@ -69,7 +69,7 @@ def long(seed: int = 0) -> SimulatedObservation:
 def odd_shape(
     name: str, nchans: int, tsamp_s: float, nsamples: int, nbits: int, seed: int = 0
 ) -> SimulatedObservation:
-    """The band and the sources of `l_band`, in a shape for which nothing was tuned."""
+    """The band and the sources of `l_band`, in another shape."""
     header = make_header(1182, 1582, nchans, tsamp_s, nsamples, nbits, name=f"{name}.fil")
     return simulated(header, _stretched(header.duration_s), Interference.typical(), seed)
 
