@@ -69,9 +69,8 @@ class Cube(Dedisperser):
     def fill(self, clean: Callable[[int, np.ndarray], None], workers: Workers = SERIAL) -> None:
         """Store the whole observation; `clean(start, block)` fills a (channel, time) block."""
         length = min(self._read_length, -(-self.header.nsamples // 1024) * 1024)
-        nchans = self.header.nchans
-        sizes = [nchans * length // level for level in LEVELS]
-        blocks = PerThread(lambda: [aligned_zeros(n, np.int8).reshape(nchans, -1) for n in sizes])
+        shapes = [(self.header.nchans, length // level) for level in LEVELS]
+        blocks = PerThread(lambda: [aligned_zeros(shape, np.int8) for shape in shapes])
 
         def store(start: int) -> None:
             pyramid = blocks.get()

@@ -5,7 +5,6 @@ stage then rounds by a quarter of a sample at most, and the result is close to b
 """
 
 from collections.abc import Iterator
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +63,7 @@ class Tree:
         self.noise = (len(channels) * (counts_per_sigma * unit) ** 2 + rounding) ** 0.5
         self.offset = nsubbands * unit / 2 if self.shift else 0.0
         shape = MOST_BATCHES, 2 * nsubbands, self._stride
-        self._halves = PerThread(lambda: aligned_zeros(prod(shape), np.int16).reshape(shape))
+        self._halves = PerThread(lambda: aligned_zeros(shape, np.int16))
 
     def group(self, dms: np.ndarray, widths: np.ndarray, level: int, most: int) -> Iterator[slice]:
         """Split `dms` into batches that can share sub-bands; `widths` are in the file's samples."""

@@ -1,6 +1,5 @@
 """Folding many candidates in one pass over the data."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -50,7 +49,7 @@ class RawFold:
         nparts = int(np.clip(self.duration_s / guess.period_s, 1, min(_MOST_PARTS, self.nsamples)))
         # Sub-bands lie side by side in memory, so that a sample is added to 16 at once.
         shape = nparts, max(nbins, 16), -(-len(self.subband_mhz) // 16) * 16
-        self._sums = aligned_zeros(math.prod(shape)).reshape(shape)
+        self._sums = aligned_zeros(shape)
         self.cube = self._sums[:, :, : len(self.subband_mhz)].swapaxes(1, 2)
         self.turns = np.zeros((nparts, TURNS * self.cube.shape[2]), np.float32)
         # A coarse copy of the series, whose spectrum gives the noise at each harmonic.

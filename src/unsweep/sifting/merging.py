@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unsweep.candidates import Candidate, Search
+from unsweep.candidates import LOOK_SCORE, Candidate, Search
 from unsweep.physics import spin_phase
 from unsweep.significance import SearchSpace
 
@@ -77,13 +77,13 @@ def _owned(
     """Which pulses are the pulsar's main ones, and which it explains at all."""
     assert pulsar.period_s and pulsar.width_s
     none = np.zeros(len(pulses), bool)
-    if pulsar.score < 0.5 and (pulsar.sigma or 0) < 5:
+    if pulsar.score < LOOK_SCORE and (pulsar.sigma or 0) < 5:
         return none, none
     at_dm, in_phase, on_pulse, dm_chance, chance = _coincidence(pulsar, pulses, space)
     usual_snr = pulsar.snr * (pulsar.period_s / space.duration_s) ** 0.5
     expected = usual_snr * _overlap(pulses, pulsar.width_s)
     usual = pulses["snr"] < 2 * expected + 4
-    if pulsar.score < 0.5:
+    if pulsar.score < LOOK_SCORE:
         # One bright burst makes doubtful folds of its own, so only a whole train is theirs.
         own = on_pulse & usual
         return (own, own) if own.sum() >= _TRAIN else (none, none)

@@ -11,11 +11,11 @@ from numba.core import cgutils, config
 from numba.extending import intrinsic, models, overload, register_model
 
 
-def aligned_zeros(size: int, dtype: type = np.float32) -> np.ndarray:
-    """A flat array that starts on a cache line, so that whole-vector stores never straddle two."""
-    raw = np.zeros(size * np.dtype(dtype).itemsize + 64, np.uint8)
+def aligned_zeros(shape: int | tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
+    """An array that starts on a cache line, so that whole-vector stores never straddle two."""
+    raw = np.zeros(int(np.prod(shape)) * np.dtype(dtype).itemsize + 64, np.uint8)
     skip = -raw.ctypes.data % 64
-    return raw[skip : skip + len(raw) - 64].view(dtype)
+    return raw[skip : skip + len(raw) - 64].view(dtype).reshape(shape)
 
 
 class Vector(types.Type):
